@@ -1,0 +1,51 @@
+cmake_minimum_required(VERSION 3.20)
+project(fntrace VERSION 0.1.0 LANGUAGES C DESCRIPTION "An automatic function tracer for Linux")
+
+option(FNTRACE_SANITIZE "Build the tools with ASan and UBSan, and the runtime with UBSan" OFF)
+if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
+  set(CMAKE_BUILD_TYPE RelWithDebInfo CACHE STRING "Build type" FORCE)
+endif()
+
+include(GNUInstallDirs)
+find_package(PkgConfig REQUIRED)
+pkg_search_module(MSGPACK REQUIRED IMPORTED_TARGET msgpack-c msgpack)
+pkg_check_modules(XXHASH REQUIRED libxxhash)
+pkg_check_modules(GLIB REQUIRED IMPORTED_TARGET glib-2.0>=2.70)
+pkg_check_modules(ZSTD REQUIRED IMPORTED_TARGET libzstd)
+pkg_check_modules(ELFUTILS REQUIRED IMPORTED_TARGET libdw libelf)
+pkg_check_modules(JANSSON REQUIRED IMPORTED_TARGET jansson)
+find_library(DEFLATE_LIBRARY deflate REQUIRED)
+find_library(IBERTY_LIBRARY iberty REQUIRED)
+
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+add_compile_options(-Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes)
+add_compile_definitions(_GNU_SOURCE FNTRACE_VERSION="${PROJECT_VERSION}")
+include_directories(${PROJECT_SOURCE_DIR})
+if(FNTRACE_SANITIZE)
+  add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all)
+  add_link_options(-fsanitize=address,undefined)
+endif()
+
+# The build tree is laid out like an installation, so the tools work from either.
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${CMAKE_INSTALL_BINDIR})
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${CMAKE_INSTALL_LIBDIR})
+set(CMAKE_ARCHIVE_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${CMAKE_INSTALL_LIBDIR})
+file(RELATIVE_PATH bin_to_lib ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
+file(RELATIVE_PATH lib_to_include ${CMAKE_INSTALL_FULL_LIBDIR} ${CMAKE_INSTALL_FULL_INCLUDEDIR})
+
+# -u pulls the hooks in, and with them the runtime, wherever these stand on the link line.
+set(FNTRACE_LINK_FLAGS "-Wl,-u,__cyg_profile_func_enter -lfntrace-hooks -lfntrace")
+set(FNTRACE_STATIC_LINK_FLAGS "")
+foreach(wrapped dlclose makecontext pthread_setname_np)
+  string(APPEND FNTRACE_STATIC_LINK_FLAGS ",--wrap=${wrapped}")
+endforeach()
+set(FNTRACE_STATIC_LINK_FLAGS "-Wl,-u,__wrap_dlclose${FNTRACE_STATIC_LINK_FLAGS}")
+configure_file(cmake/fntrace.pc.in ${CMAKE_INSTALL_LIBDIR}/pkgconfig/fntrace.pc @ONLY)
+install(FILES ${PROJECT_BINARY_DIR}/${CMAKE_INSTALL_LIBDIR}/pkgconfig/fntrace.pc
+  DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
+
+add_subdirectory(runtime)
+add_subdirectory(format)
+add_subdirectory(symbolizer)
+add_subdirectory(tools)

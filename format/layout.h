@@ -1,0 +1,225 @@
+/* The bytes of a trace file, shared by the runtime that writes them and the reader.
+ * docs/format.md is the specification. Fixed-width fields are little-endian. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#define FORMAT_NAME "fntrace"
+#define FORMAT_VERSION 1
+#define TRACE_SUFFIX ".fntrace"
+
+/* Every top-level object starts at a multiple of this; zero bytes fill the gaps. */
+#define OBJECT_ALIGN 8
+/* A record is the msgpack array [size, kind, fields, checksum, true]; both numbers are uint32. */
+#define RECORD_LEAD 0x95
+#define RECORD_HEAD_BYTES 6
+#define RECORD_TAIL_BYTES 6
+#define BLOCK_LEAD 0xc6
+
+/* The runtime claims this much for the header and what follows it. */
+#define FIRST_CLAIM_BYTES (16U << 10)
+
+#define DEPTH_LIMIT (1U << 22)
+#define FUNCTION_LIMIT (1U << 24)
+#define LANE_LIMIT (1U << 20)
+#define EVENT_BLOCK_LIMIT_BYTES (256U << 10)
+
+enum block_kind {
+    BLOCK_UNREADY = 0,
+    BLOCK_STATUS = 'S',
+    BLOCK_LANE = 'L',
+    BLOCK_LEDGER = 'F',
+    BLOCK_EVENTS = 'E',
+    BLOCK_PACKED = 'Z',
+};
+
+/* The checksum covers the first `bytes` of the body. One store replaces both. */
+union checkpoint {
+    uint64_t word;
+    struct {
+        uint32_t bytes;
+        uint32_t checksum;
+    };
+};
+
+/* A msgpack bin32, whose payload starts at `kind`. The body follows this header. */
+struct block {
+    union {
+        uint64_t frame;
+        struct __attribute__((packed)) {
+            uint8_t lead;
+            uint32_t payload_bytes_be;
+            uint8_t kind;
+            char mark[2];
+        };
+    };
+    uint32_t lane;
+    uint32_t sequence;
+    union checkpoint checkpoint;
+};
+
+#define BLOCK_PREFIX_BYTES 5
+
+static inline uint64_t block_frame(size_t size_bytes, enum block_kind kind)
+{
+    return (struct block){
+        .lead = BLOCK_LEAD,
+        .payload_bytes_be = __builtin_bswap32((uint32_t)(size_bytes - BLOCK_PREFIX_BYTES)),
+        .kind = (uint8_t)kind,
+        .mark = { 'f', 't' },
+    }
+        .frame;
+}
+
+static inline size_t block_size(const struct block *block)
+{
+    return (size_t)__builtin_bswap32(block->payload_bytes_be) + BLOCK_PREFIX_BYTES;
+}
+
+static inline size_t align_up(size_t value, size_t alignment)
+{
+    return (value + alignment - 1) & ~(alignment - 1);
+}
+
+/* A time that is set once, in place. `inverse` is stored first and vouches for `ns`. */
+struct moment {
+    uint64_t ns;
+    uint64_t inverse;
+};
+
+static inline void moment_set(struct moment *moment, uint64_t ns)
+{
+    moment->inverse = ~ns;
+    __atomic_store_n(&moment->ns, ns, __ATOMIC_RELEASE);
+}
+
+enum stop_reason {
+    STOP_NONE,
+    STOP_MAX_SIZE,
+    STOP_FREE_SPACE,
+    STOP_FILE_LIMIT,
+    STOP_WRITE_FAILED,
+    STOP_NO_MEMORY,
+    STOP_TOO_DEEP,
+    STOP_TOO_MANY_FUNCTIONS,
+    STOP_TOO_MANY_LANES,
+    STOP_REASONS
+};
+
+static inline const char *stop_reason_text(uint32_t reason)
+{
+    static const char *const texts[STOP_REASONS] = {
+        [STOP_MAX_SIZE] = "the trace reached TRACE_MAX_SIZE (TRACE_RING keeps the newest events)",
+        [STOP_FREE_SPACE] = "the trace took half the free space (TRACE_RING keeps the newest "
+                            "events; TRACE_MAX_SIZE moves the limit)",
+        [STOP_FILE_LIMIT] = "the trace reached the file size limit (RLIMIT_FSIZE, ulimit -f)",
+        [STOP_WRITE_FAILED] = "the trace could not be written",
+        [STOP_NO_MEMORY] = "the runtime could not map memory",
+        [STOP_TOO_DEEP] = "the call stack passed the limit of 4,194,304 frames",
+        [STOP_TOO_MANY_FUNCTIONS] = "the program passed the limit of 16,777,216 functions",
+        [STOP_TOO_MANY_LANES] = "the program passed the limit of 1,048,576 live threads and fibers",
+    };
+    return reason && reason < STOP_REASONS ? texts[reason] : "the cause is not known";
+}
+
+/* Body of the one BLOCK_STATUS. */
+struct status {
+    uint64_t size_bytes; /* the file is at least this long unless it was cut */
+    struct moment exited;
+    struct moment stopped;
+    uint32_t stop_reason;
+    uint32_t stop_errno;
+    uint64_t hold_until_ns; /* a snapshot asks the ring to keep its blocks until then */
+    uint32_t ticker_errno;  /* why no tick thread could start, so that every call is timed */
+    uint32_t snapshots_refused;
+    uint32_t lost_hooks;
+    uint32_t lanes; /* that many have a BLOCK_LANE */
+};
+
+#define MIRROR_FRAMES 256
+#define THREAD_NAME_BYTES 16
+
+/* Body of a BLOCK_LANE: what a lane's events do not say yet. */
+struct lane_state {
+    uint32_t blocks;
+    uint16_t mirror_base;
+    uint16_t settled; /* the events hold every count, so the ledger's counters add nothing */
+    struct moment mirror_open;
+    char name[THREAD_NAME_BYTES];
+    /* Open quiet calls that have no event: depth d is at (mirror_base + d) % MIRROR_FRAMES. */
+    uint32_t mirror[MIRROR_FRAMES];
+};
+
+/* `due - left` quiet calls have been made, modulo 2^32. */
+union counter {
+    uint64_t word;
+    struct {
+        uint32_t left;
+        uint32_t due;
+    };
+};
+
+#define COUNT_PERIOD_LIMIT 16384
+
+/* Element of a BLOCK_LEDGER: defines a function and counts its quiet calls on one lane. */
+struct ledger_entry {
+    uint64_t offset;
+    uint32_t module;
+    uint32_t function; /* stored last; 0 marks an unused entry */
+    union counter counter;
+    uint32_t reported;
+    uint32_t check;
+};
+
+static inline uint32_t ledger_check(uint64_t offset, uint32_t module, uint32_t function)
+{
+    return ~((uint32_t)offset ^ (uint32_t)(offset >> 32) ^ module ^ function);
+}
+
+/* Events are 16-bit words. Short forms hold the ticks since the last event:
+ *     ticks:15 1                  exit
+ *     ticks:14 10, function:16    enter
+ *     words:8 op:6 00, operands   any other event, as varints; `words` includes this one */
+#define SHORT_EXIT_TICKS (1U << 15)
+#define SHORT_ENTER_TICKS (1U << 14)
+#define SHORT_ENTER_FUNCTIONS (1U << 16)
+#define RATE_SHIFT 32
+
+static inline uint16_t short_exit(uint64_t ticks)
+{
+    return (uint16_t)(ticks * 2 + 1);
+}
+
+static inline uint32_t short_enter(uint64_t ticks, uint32_t function)
+{
+    return (uint32_t)ticks * 4 + 2 + (function << 16);
+}
+
+enum op {
+    OP_CLOCK = 1,   /* ns, ns per tick << RATE_SHIFT */
+    OP_TRACK,       /* kind, serial, tid, name (two operands of 8 bytes) */
+    OP_STACK,       /* depth, listed: that many OP_FRAME follow, outermost first */
+    OP_FRAME,       /* function, quiet */
+    OP_ENTER,       /* ticks, function */
+    OP_ENTER_QUIET, /* ticks, function */
+    OP_EXIT,        /* ticks */
+    OP_UNWIND,      /* ticks */
+    OP_SAMPLE,      /* weight in ticks */
+    OP_COUNT,       /* function, calls, running total: the innermost open call was the last */
+    OP_TALLY,       /* function, calls, running total: path unknown */
+    OP_STALL,       /* ticks, length in ticks: the tick was late until now */
+    OP_WAIT,        /* ticks */
+    OPS
+};
+
+#define OP_OPERAND_LIMIT 5
+#define EVENT_LIMIT_WORDS 32
+
+enum track_kind { TRACK_THREAD, TRACK_FIBER, TRACK_SIGNAL, TRACK_KINDS };
+
+/* A quiet call at least this long has an event, unless a stall is reported. */
+#define SLOW_CALL_NS 1000000
+/* How long the ring waits for a snapshot that never reports back. */
+#define SNAPSHOT_HOLD_NS 30000000000ULL

@@ -1,0 +1,26 @@
+/* A run: the files of a program and its children, with one catalog of their functions. */
+#pragma once
+
+#include "format/reader.h"
+
+struct run {
+    GPtrArray *traces; /* struct trace, oldest first; never empty */
+    struct catalog catalog;
+    unsigned runs_passed_over;
+    GPtrArray *skipped; /* messages about files in a folder that could not be opened */
+    bool skipped_damage;
+};
+
+/* Opens the newest run among these files and folders, or with `all` every file. No path means the
+ * current folder. Call run_deinit even after a failure. */
+bool run_init(struct run *run, char *const *paths, bool all, GError **error);
+void run_deinit(struct run *run);
+#define AUTO_RUN __attribute__((cleanup(run_deinit))) struct run
+
+bool run_replay(struct run *run, struct sink *sink, GError **error);
+bool run_is_damaged(const struct run *run);
+
+static inline struct trace *run_trace(const struct run *run, unsigned index)
+{
+    return run->traces->pdata[index];
+}

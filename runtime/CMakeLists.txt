@@ -1,0 +1,52 @@
+# libfntrace.so, libfntrace.a, and libfntrace-hooks.a with the hooks that each module links.
+
+# Flags that make the compiler call out of a function would send the runtime back into itself.
+set(foreign_flag "-finstrument-function[^ ;]*|-f(no-)?sanitize[^ ;]*|-fxray[^ ;]*|-flto[^ ;]*|-pg")
+string(TOUPPER "${CMAKE_BUILD_TYPE}" build_type)
+foreach(flags CMAKE_C_FLAGS CMAKE_C_FLAGS_${build_type} CMAKE_SHARED_LINKER_FLAGS)
+  string(REGEX REPLACE "(^| )(${foreign_flag})" "" ${flags} "${${flags}}")
+endforeach()
+get_directory_property(options COMPILE_OPTIONS)
+list(FILTER options EXCLUDE REGEX "^(${foreign_flag})$")
+set_directory_properties(PROPERTIES COMPILE_OPTIONS "${options}" LINK_OPTIONS "")
+set(CMAKE_INTERPROCEDURAL_OPTIMIZATION OFF)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+
+# The tick thread has no thread-local storage for a stack protector to read. Packing a frame's
+# fields into vector registers is slower than storing them one by one.
+add_compile_options(-fvisibility=hidden -fno-stack-protector -fno-plt -fno-tree-slp-vectorize)
+if(FNTRACE_SANITIZE)
+  add_compile_options(-fsanitize=undefined -fsanitize-undefined-trap-on-error)
+endif()
+file(RELATIVE_PATH lib_to_bin ${CMAKE_INSTALL_FULL_LIBDIR} ${CMAKE_INSTALL_FULL_BINDIR})
+add_compile_definitions(LIB_TO_BIN="${lib_to_bin}" INSTALL_BINDIR="${CMAKE_INSTALL_FULL_BINDIR}")
+include_directories(SYSTEM ${MSGPACK_INCLUDE_DIRS})
+
+add_library(fntrace-core OBJECT
+  calls.c clock.c copies.c fiber.c file.c guest.c helper.c lane.c module.c namespaces.c output.c
+  pool.c quiet.c repair.c ring.c run.c session.c settings.c snapshot.c stack.c stream.c table.c
+  text.c thread.c ticker.c ../format/record.c)
+
+add_library(fntrace SHARED hooks.c interpose.c $<TARGET_OBJECTS:fntrace-core>)
+target_compile_definitions(fntrace PRIVATE HOOK_VISIBILITY="default" HOOK_VERSIONS)
+# Lazy binding would run the dynamic linker inside a hook, on whatever stack is left.
+target_link_options(fntrace PRIVATE -Wl,-z,now,-z,nodelete,-z,defs
+  -Wl,--version-script=${CMAKE_CURRENT_SOURCE_DIR}/libfntrace.map)
+set_target_properties(fntrace PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 1
+  LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/libfntrace.map)
+
+# One object with its inner names made local, so that they cannot clash with the program's.
+add_custom_command(OUTPUT core.o
+  COMMAND ${CMAKE_LINKER} -r -o core.o $<TARGET_OBJECTS:fntrace-core>
+  COMMAND ${CMAKE_OBJCOPY} --localize-hidden core.o
+  DEPENDS fntrace-core $<TARGET_OBJECTS:fntrace-core> COMMAND_EXPAND_LISTS)
+add_library(fntrace-static STATIC hooks.c ${CMAKE_CURRENT_BINARY_DIR}/core.o)
+target_compile_definitions(fntrace-static PRIVATE HOOK_VISIBILITY="default")
+set_target_properties(fntrace-static PROPERTIES OUTPUT_NAME fntrace)
+
+add_library(fntrace-hooks STATIC hooks.c interpose.c)
+target_compile_definitions(fntrace-hooks PRIVATE HOOK_VISIBILITY="hidden" BY_LINKER_WRAP)
+
+configure_file(include/fntrace.h ${PROJECT_BINARY_DIR}/${CMAKE_INSTALL_INCLUDEDIR}/fntrace.h COPYONLY)
+install(TARGETS fntrace fntrace-static fntrace-hooks)
+install(FILES include/fntrace.h TYPE INCLUDE)

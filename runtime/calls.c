@@ -1,0 +1,189 @@
+/* Records any enter or exit: finds its lane, catches up with the tick and repairs the stack. */
+#include "runtime/calls.h"
+
+#include "runtime/copies.h"
+#include "runtime/fast.h"
+#include "runtime/fiber.h"
+#include "runtime/file.h"
+#include "runtime/module.h"
+#include "runtime/session.h"
+#include "runtime/thread.h"
+#include "runtime/ticker.h"
+
+/* How many handlers may be inside one another's hooks. */
+#define SIDE_LIMIT 64
+
+struct visit {
+    struct lane *lane;
+    struct lane *interrupted; /* the lane whose hook this signal handler landed in */
+    struct fiber *fiber;
+};
+
+/* A handler that lands inside a hook can neither wait for the lane nor use it half-changed. It
+ * records on a side lane, which is as safe against a second handler as the first lane was. */
+static bool step_past_busy_lanes(struct visit *visit, const struct call *call, bool entering)
+{
+    SHIELDED;
+    for (int level = 0; lane_is_busy(visit->lane); level++) {
+        struct lane *lane = visit->lane;
+        if (!stack_interrupts(lane->gate, call, entering)) {
+            lane_recover(lane);
+            return true;
+        }
+        if (!lane->side && level < SIDE_LIMIT)
+            lane->side = lane_open(TRACK_SIGNAL);
+        if (!lane->side) {
+            ADD(file_status->lost_hooks, 1);
+            return false;
+        }
+        visit->interrupted = lane;
+        visit->lane = lane->side;
+    }
+    return true;
+}
+
+/* On success the lane's gate is held, until end_visit. */
+static inline bool begin_visit(struct visit *visit, const struct call *call, bool entering)
+{
+    struct lane *lane = fntrace_lane;
+    *visit = (struct visit){ 0 };
+    if (unlikely(fibers_exist) && lane->kind != TRACK_FIBER)
+        visit->fiber = fiber_at(call->sp);
+    if (unlikely(visit->fiber))
+        lane = fiber_lane(visit->fiber);
+    else if (unlikely(lane == &lane_none))
+        lane = thread_attach();
+    visit->lane = lane;
+    if (!lane || (unlikely(lane_is_busy(lane)) && !step_past_busy_lanes(visit, call, entering)))
+        return false;
+
+    lane = visit->lane;
+    if (unlikely(lane->generation != session.generation) && !lane_inherit(lane))
+        return false;
+    lane_enter(lane, call->sp);
+    if (unlikely(lane->seen_tick != tick_now()))
+        quiet_catch_up(lane);
+    return true;
+}
+
+static void end_visit(const struct visit *visit)
+{
+    lane_leave(visit->lane, visit->lane->seen_tick);
+}
+
+/* Gives a side lane the interrupted stack, or takes it away, so that its paths have no holes. */
+static void set_context(struct lane *lane, const struct lane *interrupted)
+{
+    SHIELDED;
+    size_t depth = interrupted ? (size_t)(interrupted->top - interrupted->frames) : 0;
+    lane->top = lane->written = lane->floor = lane->frames;
+    for (size_t i = 1; i <= depth; i++) {
+        if (lane->top + 1 == lane->frames_end && !stack_make_room(lane))
+            break;
+        lane->written = ++lane->top;
+        lane->top->call = (struct call){ .function = interrupted->frames[i].call.function,
+                                         .sp = ABOVE_ALL_STACKS };
+    }
+    struct frame *top = lane->top;
+    lane->top = lane->written = lane->frames;
+    stack_adopt(lane, top);
+    lane->floor = top;
+}
+
+static void push(struct lane *lane, const struct call *call, struct entry *entry)
+{
+    struct frame *frame = lane->top + 1;
+    frame->call = *call;
+    if (entry->quiet && quiet_count(entry)) {
+        fast_push_quiet(lane, frame, entry->id);
+        return;
+    }
+    uint64_t now = stream_now(lane);
+    stream_reveal(lane, now);
+    lane->top = frame;
+    stream_enter(lane, entry->id, entry->quiet, now);
+    if (entry->quiet)
+        quiet_report(lane, entry);
+    else if (!session.hooks_write_events)
+        frame->start_ticks = now;
+}
+
+static void enter(const struct visit *visit, struct call *call)
+{
+    struct lane *lane = visit->lane;
+    struct entry *entry = table_find(lane, call->function);
+    if (!entry)
+        return;
+    if (!stack_is_direct_child(lane->top, call))
+        stack_repair(lane, call, entry);
+    if (unlikely(lane->top == lane->floor)) {
+        if (visit->interrupted)
+            set_context(lane, visit->interrupted);
+        /* A host that is not linked to the runtime unloads its plugins unannounced. */
+        else if (entry->unloadable && !copies_see_dlclose)
+            module_place(call->function);
+        table_notice_unloads(lane);
+        entry = table_find(lane, call->function);
+    }
+    if (entry && (likely(!stack_starts_page(lane->top + 1)) || stack_make_room(lane)))
+        push(lane, call, entry);
+}
+
+static void pop(struct lane *lane, struct frame *frame)
+{
+    if (frame > lane->written) {
+        if (frame != lane->top)
+            stack_unwind(lane, frame, 0);
+        fast_pop_quiet(lane, frame);
+        return;
+    }
+    uint64_t now = stream_now(lane);
+    stack_unwind(lane, frame, now);
+    stream_exit(lane, OP_EXIT, now);
+    lane->top = frame - 1;
+
+    if (session.hooks_write_events || !frame->start_ticks || now < frame->start_ticks)
+        return;
+    struct entry *entry = table_find(lane, frame->call.function);
+    if (entry && entry->watched)
+        snapshot_consider(clock_ticks_to_ns(now - frame->start_ticks, lane->anchor.rate));
+    else if (entry && !entry->quiet && session.settings.level < LEVEL_QUIET)
+        quiet_weigh(lane, entry, now - frame->start_ticks);
+}
+
+void calls_enter(uintptr_t function, uintptr_t call_site, uintptr_t site, uintptr_t sp)
+{
+    struct call call = { function, call_site, site, sp };
+    struct visit visit;
+    if (session_wants_calls() && begin_visit(&visit, &call, true)) {
+        enter(&visit, &call);
+        end_visit(&visit);
+    }
+}
+
+void calls_exit(uintptr_t function, uintptr_t call_site, uintptr_t site, uintptr_t sp)
+{
+    struct call call = { function, call_site, site, sp };
+    struct visit visit;
+    if (!session_wants_calls() || !begin_visit(&visit, &call, false))
+        return;
+    struct lane *lane = visit.lane;
+    struct frame *frame = stack_match_exit(lane, &call);
+    if (frame)
+        pop(lane, frame);
+    if (visit.interrupted && frame && lane->top == lane->floor)
+        set_context(lane, NULL);
+    end_visit(&visit);
+    if (visit.fiber && !visit.interrupted && lane->top == lane->frames)
+        fiber_note_return(visit.fiber, call_site);
+}
+
+void fntrace_enter(uintptr_t function, uintptr_t call_site, uintptr_t site, uintptr_t sp)
+{
+    copies_leader()->enter(function, call_site, site, sp);
+}
+
+void fntrace_exit(uintptr_t function, uintptr_t call_site, uintptr_t site, uintptr_t sp)
+{
+    copies_leader()->exit(function, call_site, site, sp);
+}

@@ -1,0 +1,212 @@
+/* The life of lanes: made, handed from owner to owner, and inherited across fork. */
+#include "runtime/lane.h"
+
+#include "runtime/file.h"
+#include "runtime/pool.h"
+#include "runtime/quiet.h"
+#include "runtime/session.h"
+#include "runtime/stack.h"
+#include "runtime/stream.h"
+#include "runtime/table.h"
+#include "runtime/ticker.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <string.h>
+
+#define GATE_SHUT 4
+#define PROBES_PER_OPEN 2
+
+enum standing { UNBORN, OWNED, RETIRING, FREE, CHANGING };
+
+struct lane lane_none = { .gate = GATE_SHUT };
+THREAD_LOCAL struct lane *fntrace_lane = &lane_none;
+
+static struct lane *lanes[LANE_LIMIT];
+static unsigned char standings[LANE_LIMIT];
+static uint32_t lane_count, next_probe;
+static uint64_t last_serial;
+
+static uint32_t lanes_known(void)
+{
+    uint32_t count = LOAD(lane_count);
+    return count < LANE_LIMIT ? count : LANE_LIMIT;
+}
+
+void lanes_reset(void)
+{
+    memset(standings, UNBORN, lanes_known());
+    lane_count = 0;
+}
+
+struct lane *lanes_next(uint32_t *cursor)
+{
+    while (*cursor < lanes_known()) {
+        unsigned char standing = LOAD(standings[(*cursor)++]);
+        if (standing == OWNED || standing == RETIRING)
+            return lanes[*cursor - 1];
+    }
+    return NULL;
+}
+
+/* Gives a lane that has only its shadow stack a number and a place in the file. */
+static bool enrol(struct lane *lane)
+{
+    lane->number = ADD(lane_count, 1) - 1;
+    if (lane->number >= LANE_LIMIT) {
+        session_stop(STOP_TOO_MANY_LANES, 0);
+        return false;
+    }
+    struct block *block =
+        file_add_block(BLOCK_LANE, lane->number, 0, sizeof *block + sizeof *lane->state);
+    if (!block || !table_init(lane))
+        return false;
+    ADD(file_status->lanes, 1);
+    lane->state = (struct lane_state *)(block + 1);
+    lane->mirror = lane->state->mirror;
+    lane->generation = session.generation;
+    lane->random = clock_ticks();
+    stack_publish_base(lane);
+    lanes[lane->number] = lane;
+    return true;
+}
+
+static void begin_track(struct lane *lane, enum track_kind kind)
+{
+    lane->kind = kind;
+    lane->serial = ADD(last_serial, 1);
+    lane->tid = (int)SYS(gettid);
+    lane->pthread = pthread_self();
+    lane->alt_low = lane->alt_high = 0;
+    /* No tick has this value, so the first hook catches up with the present. */
+    lane->gate = lane->seen_tick = 1;
+    stream_begin_track(lane);
+    quiet_begin_track(lane);
+    STORE(standings[lane->number], OWNED);
+}
+
+static void end_track(struct lane *lane)
+{
+    if (lane_is_busy(lane))
+        lane_recover(lane);
+    stack_unwind(lane, lane->frames, lane->last_ticks);
+    lane->floor = lane->frames;
+    quiet_tally(lane);
+    stream_end_track(lane);
+    if (lane->side)
+        lane_close(lane->side);
+    lane->side = NULL;
+}
+
+/* Takes a lane in that standing, provided that nothing can still run on it. */
+static struct lane *claim(uint32_t number, unsigned char standing)
+{
+    if (!SWAP_IF(standings[number], standing, CHANGING))
+        return NULL;
+    struct lane *lane = lanes[number];
+    if (standing == FREE)
+        return lane;
+    if (lane->kind == TRACK_THREAD && SYS(tgkill, session.pid, lane->tid, 0) == -ESRCH) {
+        end_track(lane);
+        return lane;
+    }
+    STORE(standings[number], standing);
+    return NULL;
+}
+
+static struct lane *claim_any(unsigned char standing)
+{
+    struct lane *lane = NULL;
+    const unsigned char *at = standings, *end = standings + lanes_known();
+    for (; !lane && (at = memchr(at, standing, (size_t)(end - at))); at++)
+        lane = claim((uint32_t)(at - standings), standing);
+    return lane;
+}
+
+struct lane *lane_open(enum track_kind kind)
+{
+    SHIELDED;
+    struct lane *lane = claim_any(FREE);
+    if (!lane)
+        lane = claim_any(RETIRING);
+    /* A thread can end unannounced, if its first hook comes after its destructors. */
+    for (int i = 0; !lane && i < PROBES_PER_OPEN && lanes_known(); i++)
+        lane = claim(ADD(next_probe, 1) % lanes_known(), OWNED);
+    if (!lane) {
+        lane = memory_take(sizeof *lane);
+        if (!lane || !stack_init(lane) || !enrol(lane))
+            return NULL;
+    }
+    begin_track(lane, kind);
+    return lane;
+}
+
+bool lane_inherit(struct lane *lane)
+{
+    SHIELDED;
+    table_deinit(lane);
+    struct frame *top = lane->top, *floor = lane->floor, *frames = lane->frames;
+    struct frame *frames_end = lane->frames_end;
+    enum track_kind kind = lane->kind;
+    memset(lane, 0, sizeof *lane);
+    lane->gate = lane->seen_tick = 1;
+    lane->frames = lane->top = lane->written = frames;
+    lane->frames_end = frames_end;
+    lane->floor = floor;
+    if (!enrol(lane))
+        return false;
+    begin_track(lane, kind);
+    stack_adopt(lane, top);
+    return true;
+}
+
+void lane_recover(struct lane *lane)
+{
+    SHIELDED;
+    for (; lane && lane->generation == session.generation; lane = lane->side) {
+        if (lane->kind == TRACK_SIGNAL)
+            lane->top = lane->floor = lane->frames;
+        if (lane->written > lane->top)
+            lane->written = lane->top;
+        memset(lane->mirror, 0, sizeof lane->state->mirror);
+        stream_recover(lane);
+        stream_reveal(lane, stream_now(lane));
+        lane->gate = lane->seen_tick;
+    }
+}
+
+void lane_settle(struct lane *lane, bool unwind)
+{
+    SHIELDED;
+    if (lane_is_busy(lane))
+        lane_recover(lane);
+    quiet_catch_up(lane);
+    uint64_t now = stream_now(lane);
+    if (unwind)
+        stack_unwind(lane, lane->frames, now);
+    stream_reveal(lane, now);
+    quiet_tally(lane);
+    stream_read_name(lane);
+    stream_end_track(lane);
+    lane->gate = lane->seen_tick;
+}
+
+void lane_retire(struct lane *lane)
+{
+    /* Another thread may be probing it, which takes one system call. */
+    for (unsigned char standing = OWNED;
+         !SWAP_IF(standings[lane->number], standing, RETIRING) && standing == CHANGING;
+         standing = OWNED)
+        SYS(sched_yield);
+}
+
+void lane_close(struct lane *lane)
+{
+    SHIELDED;
+    if (lane->generation != session.generation)
+        return;
+    end_track(lane);
+    for (unsigned char standing = OWNED; !SWAP_IF(standings[lane->number], standing, FREE);
+         standing = OWNED)
+        SYS(sched_yield);
+}

@@ -1,0 +1,35 @@
+/* The program and its libraries: which one holds an address, and their records in the trace. */
+#pragma once
+
+#include "runtime/guest.h"
+#include "runtime/snapshot.h"
+
+#include <link.h>
+
+/* One file, however often and wherever it is loaded. Never freed. */
+struct module {
+    struct module *next;
+    uint64_t identity;
+    uint32_t id;
+    bool is_program;
+    uintptr_t start, end; /* where it was last seen; empty once another has taken its place */
+    uint32_t *cells;      /* the ids of its functions, by offset */
+    struct watch_list watched;
+};
+
+struct place {
+    struct module *module; /* NULL for code that no module holds */
+    uint64_t offset;       /* the address as the module's ELF file gives it */
+    uint32_t *cell;
+};
+
+void modules_reset(void);
+/* `address` must be in code that is running, so that no thread can unload it meanwhile. */
+struct place module_place(uintptr_t address);
+/* Grows whenever an address may have changed its meaning. */
+uint32_t module_unloads(void);
+void module_note_unload(void);
+
+/* Finds a note among the loaded segments. Returns its contents or NULL. */
+const void *module_note(const ElfW(Phdr) * segments, size_t count, uintptr_t bias,
+                        const char *owner, uint32_t type, size_t *size_bytes);

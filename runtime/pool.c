@@ -1,0 +1,85 @@
+/* Cuts slabs into pieces, so that thousands of threads and fibers need only a few mappings. */
+#include "runtime/pool.h"
+
+#include "format/layout.h"
+#include "runtime/guest.h"
+#include "runtime/session.h"
+
+#include <sys/mman.h>
+
+/* Pieces of different threads share no cache line. */
+#define PIECE_ALIGN 64
+#define SLAB_LIMIT_BYTES (256UL << 10)
+#define OWN_MAPPING_BYTES (16UL << 10)
+#define SLAB_LIMIT (1U << 18)
+
+struct slab {
+    char *start;
+    size_t size_bytes;
+    size_t used_bytes;
+};
+
+/* Kept apart from the slabs themselves, which may be part of the trace file. */
+static struct slab slabs[SLAB_LIMIT];
+static unsigned slab_count;
+
+static void *slab_cut(struct slab *slab, size_t size_bytes)
+{
+    size_t end = slab ? ADD(slab->used_bytes, size_bytes) : 0;
+    return slab && end <= slab->size_bytes ? slab->start + end - size_bytes : NULL;
+}
+
+void *pool_take(struct pool *pool, size_t size_bytes)
+{
+    size_bytes = align_up(size_bytes, PIECE_ALIGN);
+    void *piece = slab_cut(LOAD(pool->slab), size_bytes);
+    if (piece)
+        return piece;
+
+    size_t slab_bytes = FIRST_CLAIM_BYTES;
+    while (slab_bytes < size_bytes ||
+           (slab_bytes < SLAB_LIMIT_BYTES && slab_bytes * 8 < LOAD(pool->total_bytes)))
+        slab_bytes *= 2;
+    char *start = pool->map(slab_bytes);
+    unsigned number = start ? ADD(slab_count, 1) : SLAB_LIMIT;
+    if (number < SLAB_LIMIT) {
+        /* Of two threads that get here at once, one leaves the rest of its slab unused. */
+        slabs[number] = (struct slab){ start, slab_bytes, size_bytes };
+        ADD(pool->total_bytes, slab_bytes);
+        STORE(pool->slab, &slabs[number]);
+    }
+    return start;
+}
+
+static void *map_private(size_t size_bytes)
+{
+    long address = SYS(mmap, NULL, size_bytes, PROT_READ | PROT_WRITE,
+                       MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    if (address >= 0)
+        return (void *)address;
+    session_stop(STOP_NO_MEMORY, (int)-address);
+    return NULL;
+}
+
+static void *take_private(struct pool *pool, size_t size_bytes)
+{
+    return size_bytes < OWN_MAPPING_BYTES ? pool_take(pool, size_bytes) : map_private(size_bytes);
+}
+
+void *memory_take(size_t size_bytes)
+{
+    static struct pool pieces = { .map = map_private };
+    return take_private(&pieces, size_bytes);
+}
+
+void *memory_take_pages(size_t size_bytes)
+{
+    static struct pool pages = { .map = map_private };
+    return take_private(&pages, size_bytes);
+}
+
+void memory_give(void *memory, size_t size_bytes)
+{
+    if (size_bytes >= OWN_MAPPING_BYTES)
+        SYS(munmap, memory, size_bytes);
+}

@@ -1,0 +1,23 @@
+/* Memory without malloc or locks: small pieces are cut from shared slabs and never given back.
+ * All of it starts as zeros. Callers are shielded. */
+#pragma once
+
+#include <stddef.h>
+
+struct slab;
+
+struct pool {
+    struct slab *slab;
+    size_t total_bytes;
+    /* Maps that many bytes, a multiple of the page size. NULL on failure. */
+    void *(*map)(size_t size_bytes);
+};
+
+void *pool_take(struct pool *pool, size_t size_bytes);
+
+/* Private memory. On failure, stops the recording and returns NULL. */
+void *memory_take(size_t size_bytes);
+/* The same, for a whole number of pages that start on a page boundary. */
+void *memory_take_pages(size_t size_bytes);
+/* Gives back what was large enough to have its own mapping. */
+void memory_give(void *memory, size_t size_bytes);

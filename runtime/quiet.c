@@ -1,0 +1,202 @@
+/* Decides which functions are quiet on a lane, and writes their counts and samples. */
+#include "runtime/quiet.h"
+
+#include "runtime/session.h"
+#include "runtime/stream.h"
+#include "runtime/table.h"
+#include "runtime/ticker.h"
+
+/* A function turns quiet below this mean, and is timed again above twice that. */
+#define CHEAP_NS 1000
+#define TRIAL_CALLS 1000
+#define SECOND_OPINION_CALLS 32
+#define RETRIAL_NS 2000000
+#define SPENT_LIMIT_TICKS (1U << 30)
+/* A count is reported, with its stack, after about 1/64 of the calls so far, within bounds. */
+#define COUNT_SHARE 64
+#define COUNT_PERIOD_LEAST 64
+
+static uint32_t running_total(const struct ledger_entry *ledger)
+{
+    return ledger->counter.due - ledger->counter.left;
+}
+
+static void set_counter(struct ledger_entry *ledger, uint32_t total, uint32_t left)
+{
+    STORE(ledger->counter.word, ((union counter){ .left = left, .due = total + left }).word);
+}
+
+/* The period is random, so that it does not fall in step with a loop. */
+static void restart_counter(struct lane *lane, struct ledger_entry *ledger, uint32_t total)
+{
+    uint32_t range = total / COUNT_SHARE * 2;
+    range = range < COUNT_PERIOD_LEAST   ? COUNT_PERIOD_LEAST
+            : range > COUNT_PERIOD_LIMIT ? COUNT_PERIOD_LIMIT
+                                         : range;
+    lane->random = random_next(lane->random);
+    set_counter(ledger, total, 1 + (uint32_t)(lane->random >> 33) % range);
+}
+
+/* The event comes first. Its running total tells the reader that `reported` may lag. */
+static void report(struct lane *lane, struct entry *entry, enum op op)
+{
+    uint32_t total = running_total(entry->ledger);
+    stream_put(lane, op, entry->id, total - entry->ledger->reported, total);
+    lane_fence();
+    if (lane->block_end)
+        entry->ledger->reported = total;
+}
+
+void quiet_report(struct lane *lane, struct entry *entry)
+{
+    lane->state->settled = false;
+    restart_counter(lane, entry->ledger, running_total(entry->ledger) + 1);
+    report(lane, entry, OP_COUNT);
+}
+
+void quiet_tally_entry(struct lane *lane, struct entry *entry)
+{
+    if (entry->ledger && running_total(entry->ledger) != entry->ledger->reported)
+        report(lane, entry, OP_TALLY);
+}
+
+void quiet_tally(struct lane *lane)
+{
+    for (struct entry *entry = lane->table; lane->has_quiet && entry < table_end(lane); entry++)
+        quiet_tally_entry(lane, entry);
+}
+
+void quiet_declare_settled(struct lane *lane)
+{
+    for (struct entry *entry = lane->table; lane->has_quiet && entry < table_end(lane); entry++) {
+        if (entry->ledger)
+            set_counter(entry->ledger, running_total(entry->ledger), 1);
+    }
+    lane->state->settled = lane->block_end != NULL;
+}
+
+static void spend(struct entry *entry, uint64_t ticks)
+{
+    ticks += entry->spent_ticks;
+    entry->spent_ticks = ticks < SPENT_LIMIT_TICKS ? (uint32_t)ticks : SPENT_LIMIT_TICKS;
+}
+
+static uint64_t to_ns(const struct lane *lane, uint64_t ticks)
+{
+    return clock_ticks_to_ns(ticks, lane->anchor.rate);
+}
+
+void quiet_begin_track(struct lane *lane)
+{
+    lane->seen_stamp = lane->seen_at = lane->last_ticks;
+}
+
+static void demote(struct lane *lane, struct entry *entry)
+{
+    SHIELDED;
+    if (!ticker_keep_going() || !table_prepare_quiet(lane, entry))
+        return;
+    if (!lane->has_quiet) {
+        lane->has_quiet = true;
+        lane->seen_stamp = lane->seen_at = clock_ticks();
+    }
+    lane->state->settled = false;
+    entry->calls = running_total(entry->ledger);
+    restart_counter(lane, entry->ledger, entry->calls);
+    entry->quiet = true;
+}
+
+static void promote(struct lane *lane, struct entry *entry)
+{
+    quiet_tally_entry(lane, entry);
+    entry->quiet = entry->cheap_elsewhere = false;
+    entry->calls = entry->spent_ticks = 0;
+}
+
+void quiet_weigh(struct lane *lane, struct entry *entry, uint64_t duration_ticks)
+{
+    spend(entry, duration_ticks);
+    uint32_t calls = ++entry->calls;
+    if (calls < TRIAL_CALLS && !(calls == SECOND_OPINION_CALLS && entry->cheap_elsewhere))
+        return;
+    bool cheap = to_ns(lane, entry->spent_ticks) < (uint64_t)calls * CHEAP_NS;
+    entry->calls = entry->spent_ticks = 0;
+    if (cheap)
+        demote(lane, entry);
+}
+
+/* Samples are the only measure of a quiet function's time, and its counter of its calls. */
+static void reconsider(struct lane *lane, const struct frame *frame, uint64_t weight_ticks)
+{
+    struct entry *entry = table_probe(lane, frame->call.function);
+    if (!entry || !entry->quiet)
+        return;
+    spend(entry, weight_ticks);
+    uint64_t spent_ns = to_ns(lane, entry->spent_ticks);
+    if (spent_ns < RETRIAL_NS)
+        return;
+    uint32_t total = running_total(entry->ledger), calls = total - entry->calls;
+    entry->calls = total;
+    entry->spent_ticks = 0;
+    if (spent_ns > (uint64_t)calls * 2 * CHEAP_NS)
+        promote(lane, entry);
+}
+
+/* From the lane's last look at the tick until `end`, a slow call may have passed unseen. */
+static void report_stall(struct lane *lane, uint64_t end, uint64_t doubt_ticks)
+{
+    if (end > lane->seen_at + doubt_ticks &&
+        to_ns(lane, end - lane->seen_at - doubt_ticks) >= SLOW_CALL_NS) {
+        uint64_t step = stream_advance(lane, end);
+        stream_put(lane, OP_STALL, step, end - lane->seen_at);
+    }
+}
+
+void quiet_sample(struct lane *lane, uintptr_t tick)
+{
+    uintptr_t missed = lane->seen_tick + TICK_STEP;
+    bool first_look = lane->seen_tick == 1;
+    lane->seen_tick = tick;
+    if (!lane->has_quiet)
+        return;
+
+    uint64_t now = clock_ticks(), first = tick_stamp(missed), latest = tick_stamp(tick);
+    /* An old stamp means that the tick thread was parked while this stack stayed as it is. */
+    if (!latest || latest > now || to_ns(lane, now - latest) >= SLOW_CALL_NS)
+        latest = now;
+    if (!first || first > latest)
+        first = latest;
+    uint64_t weight = latest > lane->seen_stamp ? latest - lane->seen_stamp : 0;
+    if (!first_look)
+        report_stall(lane, first, (latest - first) / TICK_STAMP_PRECISION);
+
+    struct frame *unseen = lane->written + 1;
+    stream_reveal(lane, first);
+    if (lane->top->quiet && !first_look)
+        stream_put(lane, OP_SAMPLE, weight);
+    for (; unseen <= lane->top; unseen++)
+        reconsider(lane, unseen, weight);
+
+    if (!ticker_keep_going()) {
+        for (struct entry *entry = lane->table; entry < table_end(lane); entry++) {
+            if (entry->quiet)
+                promote(lane, entry);
+        }
+        lane->has_quiet = false;
+    }
+    lane->seen_stamp = latest;
+    lane->seen_at = stream_now(lane);
+}
+
+void quiet_catch_up(struct lane *lane)
+{
+    uintptr_t tick = tick_now();
+    if (tick % TICK_STEP && tick != lane->seen_tick) {
+        quiet_sample(lane, tick);
+        table_notice_unloads(lane);
+    } else if (lane->has_quiet) {
+        uint64_t now = clock_ticks();
+        report_stall(lane, now, 0);
+        lane->seen_at = now;
+    }
+}

@@ -1,0 +1,52 @@
+/* The TRACE_* settings: their names, defaults and syntax. trace-run checks its options with the
+ * same table. Nothing here allocates or touches the locale. */
+#pragma once
+
+#include "format/categories.h"
+#include "runtime/text.h"
+
+#include <limits.h>
+
+/* "id:launcher pid:directory". It makes a program's children part of its run. */
+#define RUN_VARIABLE "TRACE_RUN"
+/* A file to which each process of a run appends the path of its trace, for trace-run. */
+#define RUN_LIST_VARIABLE "TRACE_RUN_LIST"
+
+enum clock_choice { CLOCK_CHOICE_AUTO, CLOCK_CHOICE_COUNTER, CLOCK_CHOICE_MONOTONIC };
+
+struct settings {
+    uint64_t filter;
+    uint64_t level;
+    uint64_t ring_bytes;
+    uint64_t max_bytes; /* 0: half the free space */
+    uint64_t snapshot_ns;
+    uint64_t snapshot_interval_ns;
+    uint64_t snapshot_keep_bytes;
+    uint64_t clock;
+    uint64_t silent;
+    char output[PATH_MAX];
+    char snapshot_function[1024];
+};
+
+/* Characters that need no NUL after them. */
+struct span {
+    const char *start, *end;
+};
+
+struct setting {
+    const char *variable;
+    const char *option; /* trace-run's */
+    const char *meaning;
+    const char *accepted;
+    bool (*parse)(struct settings *settings, struct span value);
+};
+
+/* Ends with an empty entry. TRACE_FILTER comes first. */
+extern const struct setting setting_table[];
+
+void settings_init(struct settings *settings);
+bool setting_is_blank(const char *value);
+/* A blank value keeps the default. On failure, `problem` gets one line for the user. */
+bool setting_apply(const struct setting *setting, struct settings *settings, const char *value,
+                   struct text *problem);
+void filter_describe(struct text *text, uint64_t filter);

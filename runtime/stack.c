@@ -1,0 +1,88 @@
+/* Grows and unwinds the shadow stack. */
+#include "runtime/stack.h"
+
+#include "runtime/pool.h"
+#include "runtime/session.h"
+#include "runtime/stream.h"
+#include "runtime/table.h"
+
+#include <string.h>
+
+#define FRAMES_PER_PAGE (PAGE_BYTES / sizeof(struct frame))
+
+/* Whole pages, so that the hooks' test for a new page also finds the end. */
+static struct frame *take_frames(size_t count)
+{
+    return memory_take_pages(count * sizeof(struct frame));
+}
+
+bool stack_init(struct lane *lane)
+{
+    lane->frames = lane->top = lane->written = lane->floor = take_frames(FRAMES_PER_PAGE);
+    if (!lane->frames)
+        return false;
+    lane->frames_end = lane->frames + FRAMES_PER_PAGE;
+    lane->frames->call.sp = ABOVE_ALL_STACKS;
+    return true;
+}
+
+void stack_publish_base(struct lane *lane)
+{
+    lane->state->mirror_base = (uint16_t)(lane_mirror_of(lane, lane->frames) - lane->mirror);
+}
+
+static bool grow(struct lane *lane)
+{
+    SHIELDED;
+    struct frame *old = lane->frames;
+    size_t count = (size_t)(lane->frames_end - old);
+    if (count >= DEPTH_LIMIT) {
+        session_stop(STOP_TOO_DEEP, 0);
+        return false;
+    }
+    struct frame *frames = take_frames(count * 2);
+    if (!frames)
+        return false;
+    memcpy(frames, old, count * sizeof *frames);
+    lane->frames = frames;
+    lane->frames_end = frames + count * 2;
+    lane->top = frames + (lane->top - old);
+    lane->written = frames + (lane->written - old);
+    lane->floor = frames + (lane->floor - old);
+    memory_give(old, count * sizeof *frames);
+    stack_publish_base(lane);
+    return true;
+}
+
+bool stack_make_room(struct lane *lane)
+{
+    bool full = lane->top + 1 == lane->frames_end;
+    /* A page of frames may come before the next look, and the mirror must keep one zero. */
+    if (full || (size_t)(lane->top - lane->written) >= MIRROR_FRAMES - 2 * FRAMES_PER_PAGE)
+        stream_reveal(lane, stream_now(lane));
+    return !full || grow(lane);
+}
+
+void stack_unwind(struct lane *lane, struct frame *keep, uint64_t ticks)
+{
+    for (; lane->top > keep; lane->top--) {
+        if (lane->top > lane->written)
+            *lane_mirror_of(lane, lane->top) = 0;
+        else
+            stream_exit(lane, OP_UNWIND, ticks);
+    }
+}
+
+void stack_adopt(struct lane *lane, struct frame *top)
+{
+    for (struct frame *frame = lane->frames + 1; frame <= top; frame++) {
+        const struct entry *entry = table_find(lane, frame->call.function);
+        frame->id = entry ? entry->id : 0;
+        frame->quiet = false;
+        frame->start_ticks = 0;
+    }
+    lane->top = lane->written = top;
+    uint64_t step = stream_advance(lane, stream_now(lane));
+    stream_put(lane, OP_WAIT, step);
+    stream_restate(lane);
+}

@@ -1,0 +1,64 @@
+/* A lane's shadow stack, and its repair after exits that called no hook (exceptions, longjmp).
+ *
+ * A frame keeps the stack pointer at its enter hook. A call is the child of that frame if its
+ * return address lies just below there. Otherwise the real stack is searched for the return
+ * address, and the frames at or below that slot are dead. */
+#pragma once
+
+#include "runtime/lane.h"
+
+/* The hooks trust that two addresses this close are on one stack. */
+#define NEAR_BYTES 2048
+#define ABOVE_ALL_STACKS (UINTPTR_MAX / 2)
+
+static inline bool stack_is_direct_child(const struct frame *parent, const struct call *call)
+{
+    return parent->call.sp - call->sp - 1 < NEAR_BYTES &&
+           arch_return_address(parent->call.sp) == call->call_site;
+}
+
+/* True if the code from `from` to the call's hook holds the start of the called function: the hook
+ * is then in that function's own prologue, and not in a copy inlined into the code at `from`. */
+static inline bool stack_crosses_prologue(uintptr_t from, const struct call *call)
+{
+    return call->function - from <= call->site - from;
+}
+
+/* The common case of an inlined call. Hook sites that only rise cannot repeat one. */
+static inline bool stack_is_inlined_child(const struct frame *parent, const struct call *call)
+{
+    return call->sp == parent->call.sp && call->call_site == parent->call.call_site &&
+           call->site > parent->call.site && !stack_crosses_prologue(parent->call.site, call);
+}
+
+/* An exit hook that was tail-called runs at the caller's stack pointer, and returns there. */
+static inline bool stack_is_exit_of(const struct frame *frame, const struct call *call)
+{
+    if (frame->call.function != call->function)
+        return false;
+    return (call->site == call->call_site ? frame - 1 : frame)->call.sp - call->sp < NEAR_BYTES;
+}
+
+/* Each new page of the stack needs stack_make_room. */
+static inline bool stack_starts_page(const struct frame *frame)
+{
+    return (uintptr_t)frame % PAGE_BYTES == 0;
+}
+
+bool stack_init(struct lane *lane);
+/* Tells the reader how depths map to the mirror. */
+void stack_publish_base(struct lane *lane);
+/* Makes room above the top frame, in the stack and in the mirror. May move the stack. */
+bool stack_make_room(struct lane *lane);
+/* Ends the frames above `keep`, which left without their exit hook. */
+void stack_unwind(struct lane *lane, struct frame *keep, uint64_t ticks);
+/* Declares the frames up to `top` open without counting them as calls. */
+void stack_adopt(struct lane *lane, struct frame *top);
+
+/* Ends the frames that cannot be ancestors of the call. Corrects `call->sp` for an inlined one. */
+void stack_repair(struct lane *lane, struct call *call, struct entry *entry);
+/* The frame that an exit belongs to, or NULL. */
+struct frame *stack_match_exit(const struct lane *lane, const struct call *call);
+/* Whether the call runs in a signal handler on top of the hook that is at `hook_sp`. If not, a
+ * handler has jumped out of that hook. */
+bool stack_interrupts(uintptr_t hook_sp, const struct call *call, bool entering);

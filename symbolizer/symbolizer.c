@@ -1,0 +1,122 @@
+/* Chooses each function's name: from the trace itself, the binary, or the cache, in that order. */
+#include "symbolizer/symbolizer.h"
+
+#include "symbolizer/cache.h"
+#include "symbolizer/elf_file.h"
+
+#include <libiberty/demangle.h>
+
+/* Without the symbol version, as in "puts@GLIBC_2.2.5". */
+static char *readable_name(const char *symbol, int options)
+{
+    g_autofree char *bare = g_strndup(symbol, strcspn(symbol + 1, "@") + 1);
+    char *demangled = cplus_demangle_v3(bare, options | DMGL_ANSI);
+    return demangled ? demangled : g_steal_pointer(&bare);
+}
+
+/* Of several names for one address, the public one reads best. */
+static bool is_better(const struct symbol *a, const struct symbol *b)
+{
+    size_t a_hidden = strspn(a->name, "_"), b_hidden = strspn(b->name, "_");
+    if (a->is_local != b->is_local)
+        return b->is_local;
+    if (a_hidden != b_hidden)
+        return a_hidden < b_hidden;
+    if (a->is_weak != b->is_weak)
+        return b->is_weak;
+    return strcmp(a->name, b->name) < 0;
+}
+
+static int by_offset(const void *a, const void *b)
+{
+    const struct function *const *left = a, *const *right = b;
+    return ((*left)->offset > (*right)->offset) - ((*left)->offset < (*right)->offset);
+}
+
+static GPtrArray *functions_of(const struct binary *binary, bool named)
+{
+    GPtrArray *functions = g_ptr_array_new();
+    GHashTableIter iterator;
+    g_hash_table_iter_init(&iterator, binary->functions);
+    for (void *function; g_hash_table_iter_next(&iterator, NULL, &function);) {
+        if (((struct function *)function)->named == named)
+            g_ptr_array_add(functions, function);
+    }
+    g_ptr_array_sort(functions, by_offset);
+    return functions;
+}
+
+static void read_binary(struct catalog *catalog, struct binary *binary, GPtrArray *wanted)
+{
+    AUTO_ELF_FILE file = { 0 };
+    if (!elf_file_open_build(&file, binary, &binary->problem))
+        return;
+    binary->problem = "it is stripped, and no debug file was found (see TRACE_DEBUG_DIR)";
+
+    g_autoptr(GHashTable) best = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+    struct symbol symbol;
+    for (int cursor = 0; elf_file_next_symbol(&file, &cursor, &symbol);) {
+        struct function *function = g_hash_table_lookup(binary->functions, &symbol.offset);
+        const struct symbol *rival = function ? g_hash_table_lookup(best, function) : NULL;
+        if (function && (!rival || is_better(&symbol, rival)))
+            g_hash_table_insert(best, function, g_memdup2(&symbol, sizeof symbol));
+    }
+    for (unsigned i = 0; i < wanted->len; i++) {
+        const struct symbol *chosen = g_hash_table_lookup(best, wanted->pdata[i]);
+        g_autofree char *name = chosen ? readable_name(chosen->name, DMGL_PARAMS) : NULL;
+        if (name)
+            catalog_set_name(catalog, wanted->pdata[i], name, NULL, 0);
+    }
+    elf_file_locate(&file, catalog, wanted);
+}
+
+static void name_binary(struct catalog *catalog, struct binary *binary, bool remember)
+{
+    g_autoptr(GPtrArray) wanted = functions_of(binary, false);
+    if (wanted->len) {
+        read_binary(catalog, binary, wanted);
+        unsigned kept = name_cache_load(catalog, binary);
+        g_autoptr(GPtrArray) named = functions_of(binary, true);
+        if (remember && named->len > kept)
+            name_cache_store(binary, named);
+    }
+    g_autoptr(GPtrArray) nameless = functions_of(binary, false);
+    if (!nameless->len)
+        binary->problem = NULL;
+}
+
+void symbolize(struct catalog *catalog, bool remember)
+{
+    GHashTableIter iterator;
+    g_hash_table_iter_init(&iterator, catalog->binaries);
+    for (void *binary; g_hash_table_iter_next(&iterator, NULL, &binary);)
+        name_binary(catalog, binary, remember);
+
+    for (unsigned i = 0; i < catalog->functions->len; i++) {
+        struct function *function = catalog_function(catalog, i);
+        if (function->named)
+            continue;
+        const struct binary *binary = function->binary;
+        g_autofree char *name = g_strdup_printf("%s%s0x%" G_GINT64_MODIFIER "x",
+                                                binary ? binary->name : "", binary ? "+" : "",
+                                                function->offset);
+        catalog_set_name(catalog, function, name, NULL, 0);
+        function->named = false;
+    }
+}
+
+GArray *symbolizer_find(const char *path, const char *name)
+{
+    AUTO_ELF_FILE file = { 0 };
+    if (!elf_file_open(&file, path))
+        return NULL;
+    GArray *offsets = g_array_new(false, false, sizeof(uint64_t));
+    struct symbol symbol;
+    for (int cursor = 0; elf_file_next_symbol(&file, &cursor, &symbol);) {
+        g_autofree char *bare = readable_name(symbol.name, 0);
+        g_autofree char *full = strchr(name, '(') ? readable_name(symbol.name, DMGL_PARAMS) : NULL;
+        if (strcmp(name, symbol.name) == 0 || strcmp(name, bare) == 0 || g_strcmp0(name, full) == 0)
+            g_array_append_val(offsets, symbol.offset);
+    }
+    return offsets;
+}

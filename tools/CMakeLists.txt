@@ -1,0 +1,25 @@
+add_compile_definitions(BIN_TO_LIB="${bin_to_lib}")
+
+function(add_compiler_wrapper name compiler variable example)
+  add_executable(${name} trace-cc.c installation.c)
+  target_link_libraries(${name} PRIVATE PkgConfig::GLIB)
+  target_compile_definitions(${name} PRIVATE
+    PROGRAM="${name}" DEFAULT_COMPILER="${compiler}" COMPILER_VARIABLE="${variable}"
+    EXAMPLE_SOURCE="${example}" LIB_TO_INCLUDE="${lib_to_include}"
+    LINK_FLAGS="${FNTRACE_LINK_FLAGS}" STATIC_LINK_FLAGS="${FNTRACE_STATIC_LINK_FLAGS}")
+endfunction()
+add_compiler_wrapper(trace-cc cc TRACE_CC prog.c)
+add_compiler_wrapper(trace-c++ c++ TRACE_CXX prog.cpp)
+
+add_executable(trace-run trace-run.c installation.c ../runtime/settings.c ../runtime/text.c)
+target_link_libraries(trace-run PRIVATE PkgConfig::GLIB)
+target_compile_definitions(trace-run PRIVATE RUNTIME_NAME="$<TARGET_SONAME_FILE_NAME:fntrace>")
+
+add_executable(trace-view
+  view/chrome.c view/command.c view/convert.c view/destination.c view/info.c view/main.c
+  view/notes.c view/offsets.c view/paths.c view/perfetto.c view/profile.c view/seal.c
+  view/slices.c view/snapshot.c view/summary.c view/table.c view/tree.c view/words.c
+  ../runtime/settings.c ../runtime/text.c)
+target_link_libraries(trace-view PRIVATE fntrace-symbolizer PkgConfig::JANSSON ${DEFLATE_LIBRARY} m)
+
+install(TARGETS trace-cc trace-c++ trace-run trace-view)

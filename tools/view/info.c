@@ -1,0 +1,302 @@
+/* trace-view info: what a trace holds, how the run ended, and where each thread was then. */
+#include "runtime/settings.h"
+#include "tools/view/command.h"
+#include "tools/view/notes.h"
+#include "tools/view/table.h"
+#include "tools/view/words.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+/* Text leaves out threads past this many, unless they have open calls. */
+#define TEXT_THREADS 20
+/* A longer stack keeps this many innermost calls. */
+#define STACK_LIMIT 200
+#define TEXT_STACK 32
+
+static char *format_name;
+
+static const GOptionEntry options[] = {
+    { "format", 0, 0, G_OPTION_ARG_STRING, &format_name,
+      "text (default), json, or csv for the threads alone", "FORMAT" },
+    { 0 },
+};
+
+struct figures {
+    uint64_t timed, quiet, samples, unwound, stalls, stalled_ns, first_ns, last_ns;
+};
+
+struct thread {
+    const struct trace *trace;
+    char *name;
+    uint32_t tid;
+    enum track_kind kind;
+    struct figures figures;
+    uint64_t open_depth;
+    GArray *open; /* uint32_t functions, innermost first; NULL if there are none */
+};
+
+struct census {
+    struct sink sink;
+    GArray *threads;
+    struct thread current;
+};
+
+static void take(struct sink *sink, const struct event *events, size_t count)
+{
+    struct thread *thread = &((struct census *)sink)->current;
+    struct figures *figures = &thread->figures;
+    for (const struct event *event = events; event < events + count; event++) {
+        if (event->kind == EVENT_ENTER) {
+            figures->timed += !event->flags;
+            figures->first_ns = figures->first_ns ? figures->first_ns : event->value;
+        } else if (event->kind == EVENT_EXIT) {
+            figures->last_ns = event->value;
+            figures->unwound += (event->flags & (CALL_UNWOUND | CALL_INHERITED)) == CALL_UNWOUND;
+            if ((event->flags & CALL_OPEN) && thread->open_depth++ < STACK_LIMIT) {
+                if (!thread->open)
+                    thread->open = g_array_new(false, false, sizeof event->function);
+                g_array_append_val(thread->open, event->function);
+            }
+        } else if (event->kind == EVENT_SAMPLE) {
+            figures->samples++;
+        } else if (event->kind == EVENT_STALL) {
+            figures->stalls++;
+            figures->stalled_ns += event->function * 1000ULL;
+        } else {
+            figures->quiet += event->value;
+        }
+    }
+}
+
+static void end_track(struct sink *sink, const struct track *track)
+{
+    struct census *census = (struct census *)sink;
+    struct thread *thread = &census->current;
+    thread->trace = track->trace;
+    thread->name = words_track(track);
+    thread->tid = track->tid;
+    thread->kind = track->kind;
+    g_array_append_val(census->threads, *thread);
+    *thread = (struct thread){ 0 };
+}
+
+static void thread_clear(void *data)
+{
+    struct thread *thread = data;
+    g_free(thread->name);
+    g_clear_pointer(&thread->open, g_array_unref);
+}
+
+static struct figures sum_up(const GArray *threads)
+{
+    struct figures sum = { .first_ns = UINT64_MAX };
+    for (unsigned i = 0; i < threads->len; i++) {
+        const struct figures *one = &g_array_index(threads, struct thread, i).figures;
+        sum.timed += one->timed;
+        sum.quiet += one->quiet;
+        sum.samples += one->samples;
+        sum.unwound += one->unwound;
+        sum.stalls += one->stalls;
+        sum.stalled_ns += one->stalled_ns;
+        sum.first_ns = one->last_ns ? MIN(sum.first_ns, one->first_ns) : sum.first_ns;
+        sum.last_ns = MAX(sum.last_ns, one->last_ns);
+    }
+    sum.first_ns = MIN(sum.first_ns, sum.last_ns);
+    return sum;
+}
+
+static void add_notes(GPtrArray *notes, const struct figures *sum)
+{
+    if (sum->quiet)
+        note(notes,
+             "%s calls of cheap functions were counted but not timed; their time is estimated from "
+             "%s samples. TRACE_LEVEL=3 times every call",
+             words_count(sum->quiet).text, words_count(sum->samples).text);
+    if (sum->unwound)
+        note(notes, "%s timed calls left by an exception or a jump, and end where that was noticed",
+             words_count(sum->unwound).text);
+    notes_add_stalls(notes, sum->stalls);
+}
+
+G_GNUC_PRINTF(1, 2) static void print(const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    g_autofree char *line = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
+    g_autofree char *printable = words_printable(line);
+    puts(printable);
+}
+
+static char *started(const struct trace *trace)
+{
+    g_autoptr(GDateTime) time =
+        g_date_time_new_from_unix_local((int64_t)(trace->start_unix_ns / 1000000000));
+    return g_date_time_format_iso8601(time);
+}
+
+static void print_process(const struct trace *trace)
+{
+    char buffer[256];
+    struct text filter = TEXT_IN(buffer);
+    filter_describe(&filter, trace->filter);
+    g_autofree char *ending = notes_ending(trace), *time = started(trace);
+    g_autofree char *size = g_format_size(trace->size_bytes);
+    g_autofree char *ring = g_format_size_full(trace->ring_bytes, G_FORMAT_SIZE_IEC_UNITS);
+    putchar('\n');
+    print("Process %" PRIu64 ": %s", trace->pid, trace->command);
+    print("  file      %s (%s, %s, format %" PRIu64 ")", trace->path, size,
+          trace->sealed ? "sealed" : "not sealed", trace->version);
+    print("  started   %s on %s", time, trace->host);
+    print("  settings  filter %s, level %" PRIu64 ", clock %s%s%s", buffer, trace->level,
+          trace->clock, trace->ring_bytes ? ", ring " : "", trace->ring_bytes ? ring : "");
+    print("  end       %s", ending);
+}
+
+static void print_thread(const struct catalog *catalog, const struct thread *thread)
+{
+    struct word count = words_count(thread->figures.timed + thread->figures.quiet);
+    if (thread->kind == TRACK_THREAD)
+        print("  thread %" PRIu32 " (%s): %s calls", thread->tid, thread->name, count.text);
+    else
+        print("  %s: %s calls", thread->name, count.text);
+    unsigned shown = thread->open ? MIN(thread->open->len, TEXT_STACK) : 0;
+    for (unsigned i = 0; i < shown; i++) {
+        const struct function *function =
+            catalog_function(catalog, g_array_index(thread->open, uint32_t, i));
+        if (function->file)
+            print("    %s %s (%s:%u)", i ? "from" : "  in", function->name, function->file,
+                  function->line);
+        else
+            print("    %s %s", i ? "from" : "  in", function->name);
+    }
+    if (shown < thread->open_depth)
+        print("    and %s more", words_count(thread->open_depth - shown).text);
+}
+
+static void print_text(const struct run *run, const GArray *threads, const struct figures *sum,
+                       const GPtrArray *notes)
+{
+    print("Run %s", run_trace(run, 0)->run);
+    print("  span       %s", words_duration(sum->last_ns - sum->first_ns).text);
+    print("  calls      %s (%s timed, %s counted only)", words_count(sum->timed + sum->quiet).text,
+          words_count(sum->timed).text, words_count(sum->quiet).text);
+    print("  functions  %s", words_count(run->catalog.functions->len - 1).text);
+    print("  processes  %s", words_count(run->traces->len).text);
+    print("  tracks     %s", words_count(threads->len).text);
+
+    const struct thread *thread = (const struct thread *)threads->data;
+    for (unsigned i = 0, at = 0; i < run->traces->len; i++) {
+        unsigned seen = 0, left_out = 0;
+        print_process(run_trace(run, i));
+        for (; at < threads->len && thread[at].trace == run_trace(run, i); at++) {
+            if (++seen <= TEXT_THREADS || thread[at].open)
+                print_thread(&run->catalog, &thread[at]);
+            else
+                left_out++;
+        }
+        if (left_out)
+            print("  and %s more, with no open call", words_count(left_out).text);
+    }
+    if (notes->len)
+        puts("\nNotes");
+    for (unsigned i = 0; i < notes->len; i++)
+        print("  %s", (const char *)notes->pdata[i]);
+}
+
+static json_t *thread_json(const struct catalog *catalog, const struct thread *thread, bool nested)
+{
+    static const char *const kinds[] = { "thread", "fiber", "signal" };
+    json_t *stack = json_array();
+    for (unsigned i = thread->open ? thread->open->len : 0; i-- > 0;)
+        json_array_append_new(
+            stack,
+            json_text(catalog_function(catalog, g_array_index(thread->open, uint32_t, i))->name));
+    if (!nested) {
+        json_t *innermost = json_incref(json_array_get(stack, json_array_size(stack) - 1));
+        json_decref(stack);
+        stack = innermost;
+    }
+    const struct figures *figures = &thread->figures;
+    return json_pack("{so so ss so so so so so so?}", "pid", json_figure(thread->trace->pid), "tid",
+                     json_figure(thread->tid), "kind", kinds[thread->kind], "name",
+                     json_text(thread->name), "calls", json_figure(figures->timed + figures->quiet),
+                     "timed_calls", json_figure(figures->timed), "stalls",
+                     json_figure(figures->stalls), "open_depth", json_figure(thread->open_depth),
+                     nested ? "stack" : "open_call", stack);
+}
+
+static json_t *process_json(const struct trace *trace)
+{
+    g_autofree char *ending = notes_ending(trace);
+    const struct status *status = &trace->status;
+    return json_pack(
+        "{so so so so so so so so so so so so sb sb sb sb so so so}", "file",
+        json_text(trace->path), "size_bytes", json_figure(trace->size_bytes), "version",
+        json_figure(trace->version), "pid", json_figure(trace->pid), "parent_pid",
+        json_figure(trace->parent_pid), "command", json_text(trace->command), "host",
+        json_text(trace->host), "start_unix_ns", json_figure(trace->start_unix_ns), "clock",
+        json_text(trace->clock), "filter", json_sprintf("0x%" PRIx64, trace->filter), "level",
+        json_figure(trace->level), "ring_bytes", json_figure(trace->ring_bytes), "sealed",
+        trace->sealed, "running", trace->live, "ended_early", notes_ended_early(trace), "damaged",
+        trace->damage->len > 0, "end", json_text(ending), "stopped_after_ns",
+        json_figure_if(status->stopped.ns, status->stopped.ns - trace->start_ns), "stop_reason",
+        json_text(status->stopped.ns ? stop_reason_text(status->stop_reason) : NULL));
+}
+
+static void print_table(const struct run *run, const GArray *threads, const struct figures *sum,
+                        const GPtrArray *notes, enum table_format format)
+{
+    struct table table;
+    struct thread shape = { .trace = run_trace(run, 0) };
+    table_begin(&table, format, "threads", thread_json(&run->catalog, &shape, false));
+    for (unsigned i = 0; i < threads->len; i++)
+        table_add(&table, thread_json(&run->catalog, &g_array_index(threads, struct thread, i),
+                                      format == TABLE_JSON));
+    json_t *processes = json_array();
+    for (unsigned i = 0; i < run->traces->len; i++)
+        json_array_append_new(processes, process_json(run_trace(run, i)));
+    table_end(&table, notes,
+              json_pack("{so so so so so so so so so}", "run", json_text(run_trace(run, 0)->run),
+                        "span_ns", json_figure(sum->last_ns - sum->first_ns), "calls",
+                        json_figure(sum->timed + sum->quiet), "timed_calls",
+                        json_figure(sum->timed), "samples", json_figure(sum->samples),
+                        "unwound_calls", json_figure(sum->unwound), "stalls",
+                        json_figure(sum->stalls), "stalled_ns", json_figure(sum->stalled_ns),
+                        "processes", processes));
+}
+
+static bool run_info(struct invocation *invocation, GError **error)
+{
+    static const char *const formats[] = { TABLE_FORMATS, NULL };
+    struct run *run = &invocation->run;
+    g_autoptr(GArray) threads = g_array_new(false, false, sizeof(struct thread));
+    g_array_set_clear_func(threads, thread_clear);
+    struct census census = { .sink = { .take = take, .end_track = end_track }, .threads = threads };
+    int format;
+    if (!choose("--format", format_name, formats, &format, error) ||
+        !invocation_open(invocation, error) || !run_replay(run, &census.sink, error))
+        return false;
+
+    struct figures sum = sum_up(threads);
+    g_autoptr(GPtrArray) notes = notes_collect(run);
+    add_notes(notes, &sum);
+    if (format == TABLE_TEXT)
+        print_text(run, threads, &sum, notes);
+    else
+        print_table(run, threads, &sum, notes, (enum table_format)format);
+    if (format == TABLE_CSV || run_is_damaged(run))
+        notes_say(notes);
+    return true;
+}
+
+const struct command info_command = {
+    "info",
+    "Say what a trace holds, how the run ended, and where each thread was.\n"
+    "It also reads the trace of a running program, and so shows where that hangs.",
+    "prog.fntrace",
+    options,
+    true,
+    run_info,
+};

@@ -1,0 +1,129 @@
+/* Puts into words how a run ended and what its trace lacks. */
+#include "tools/view/notes.h"
+
+#include "runtime/settings.h"
+#include "tools/view/command.h"
+#include "tools/view/words.h"
+
+#include <sys/wait.h>
+
+/* A run of a thousand processes should not bury its figures in notes. */
+#define NOTED_FILES_LIMIT 8
+
+bool notes_ended_early(const struct trace *trace)
+{
+    return !trace_has_exited(trace) && !trace_is_moving(trace) && !trace->replaced;
+}
+
+char *notes_ending(const struct trace *trace)
+{
+    int status = trace->wait_status;
+    if (trace->snapshot_reason)
+        return g_strdup_printf("snapshot: %s", trace->snapshot_reason);
+    if (trace->live)
+        return g_strdup("still running");
+    if (trace->replaced && !trace_has_exited(trace))
+        return g_strdup("replaced by exec");
+    if (trace->has_wait_status && WIFSIGNALED(status))
+        return g_strdup_printf("ended early: killed by signal %d (%s)", WTERMSIG(status),
+                               g_strsignal(WTERMSIG(status)));
+    if (trace->has_wait_status)
+        return g_strdup_printf(trace_has_exited(trace)
+                                   ? "exited with status %d"
+                                   : "ended early, with status %d (by _exit, or after exec)",
+                               WEXITSTATUS(status));
+    return g_strdup(trace_has_exited(trace) ? "exited"
+                                            : "ended early (a crash, a kill, _exit or exec)");
+}
+
+static void note_trace(GPtrArray *notes, const struct trace *trace)
+{
+    const struct status *status = &trace->status;
+    const char *path = trace->path;
+    for (unsigned i = 0; i < trace->damage->len; i++)
+        note(notes, "%s: %s", path, (const char *)trace->damage->pdata[i]);
+    if (trace->live || notes_ended_early(trace)) {
+        g_autofree char *ending = notes_ending(trace);
+        note(notes, "%s: %s; open calls end at the last known time", path, ending);
+    }
+    if (status->stopped.ns)
+        note(notes, "%s: recording stopped %s after the start, and later calls are missing: %s%s%s",
+             path, words_duration(status->stopped.ns - trace->start_ns).text,
+             stop_reason_text(status->stop_reason), status->stop_errno ? ": " : "",
+             status->stop_errno ? g_strerror((int)status->stop_errno) : "");
+    if (trace->dropped)
+        note(notes,
+             "%s: the ring has dropped older events. Figures cover what it kept, calls that began "
+             "earlier are cut, and counts of quiet calls are approximate",
+             path);
+    if (status->lost_hooks)
+        note(notes, "%s: %u entries and exits were lost in signal handlers nested too deeply", path,
+             status->lost_hooks);
+    if (status->ticker_errno)
+        note(notes, "%s: the tick thread could not start (%s), so cheap calls were timed too", path,
+             g_strerror((int)status->ticker_errno));
+    if (status->snapshots_refused)
+        note(notes, "%s: %u snapshots were skipped (TRACE_SNAPSHOT_INTERVAL)", path,
+             status->snapshots_refused);
+}
+
+static void note_no_calls(GPtrArray *notes, const struct trace *trace)
+{
+    char buffer[256];
+    struct text filter = TEXT_IN(buffer);
+    filter_describe(&filter, trace->filter);
+    if (!(trace->filter & CATEGORY_FUNCTIONS))
+        note(notes, "the trace has no calls: TRACE_FILTER was %s, which leaves out `functions`",
+             buffer);
+    else if (trace->level < LEVEL_FUNCTIONS)
+        note(notes, "the trace has no calls: TRACE_LEVEL was 1, and functions are at level 2");
+    else
+        note(notes, "the trace has no calls: probably nothing that ran was instrumented. Compile "
+                    "with trace-cc or -finstrument-functions");
+}
+
+GPtrArray *notes_collect(const struct run *run)
+{
+    GPtrArray *notes = g_ptr_array_new_with_free_func(g_free);
+    for (unsigned i = 0; i < run->skipped->len; i++)
+        note(notes, "left out: %s", (const char *)run->skipped->pdata[i]);
+
+    unsigned noted = 0, passed_over = 0;
+    for (unsigned i = 0; i < run->traces->len; i++) {
+        const struct trace *trace = run_trace(run, i);
+        unsigned before = notes->len;
+        note_trace(notes, trace);
+        if (notes->len > before && ++noted > NOTED_FILES_LIMIT && !trace->damage->len) {
+            g_ptr_array_set_size(notes, (int)before);
+            passed_over++;
+        }
+    }
+    if (passed_over)
+        note(notes, "%u more files have such notes; `trace-view info FILE` shows them", passed_over);
+
+    GHashTableIter iterator;
+    g_hash_table_iter_init(&iterator, run->catalog.binaries);
+    for (void *value; g_hash_table_iter_next(&iterator, NULL, &value);) {
+        const struct binary *binary = value;
+        if (binary->problem)
+            note(notes, "functions of %s are shown as offsets: %s", binary->path, binary->problem);
+    }
+    if (run->catalog.functions->len == 1 && !run_is_damaged(run))
+        note_no_calls(notes, run_trace(run, 0));
+    return notes;
+}
+
+void notes_add_stalls(GPtrArray *notes, uint64_t stalls)
+{
+    if (stalls)
+        note(notes,
+             "tick stalls: %s. The machine was busy there, and a slow call of a cheap function may "
+             "have gone unseen",
+             words_count(stalls).text);
+}
+
+void notes_say(const GPtrArray *notes)
+{
+    for (unsigned i = 0; i < notes->len; i++)
+        say("%s", (const char *)notes->pdata[i]);
+}

@@ -125,13 +125,8 @@ void quiet_weigh(struct lane *lane, struct entry *entry, uint64_t duration_ticks
         demote(lane, entry);
 }
 
-/* Samples are the only measure of a quiet function's time, and its counter of its calls. */
-static void reconsider(struct lane *lane, const struct frame *frame, uint64_t weight_ticks)
+static void retry(struct lane *lane, struct entry *entry)
 {
-    struct entry *entry = table_probe(lane, frame->call.function);
-    if (!entry || !entry->quiet)
-        return;
-    spend(entry, weight_ticks);
     uint64_t spent_ns = to_ns(lane, entry->spent_ticks);
     if (spent_ns < RETRIAL_NS)
         return;
@@ -140,6 +135,21 @@ static void reconsider(struct lane *lane, const struct frame *frame, uint64_t we
     entry->spent_ticks = 0;
     if (spent_ns > (uint64_t)calls * 2 * CHEAP_NS)
         promote(lane, entry);
+}
+
+/* Samples are the only measure of a quiet function's time, and its counter of its calls. A
+ * recursion is charged for all its frames before it is judged. */
+static void reconsider(struct lane *lane, const struct frame *from, uint64_t weight_ticks)
+{
+    for (int judging = 0; judging < 2; judging++) {
+        for (const struct frame *frame = from; frame <= lane->top; frame++) {
+            struct entry *entry = table_probe(lane, frame->call.function);
+            if (entry && entry->quiet && judging)
+                retry(lane, entry);
+            else if (entry && entry->quiet)
+                spend(entry, weight_ticks);
+        }
+    }
 }
 
 /* From the lane's last look at the tick until `end`, a slow call may have passed unseen. */
@@ -174,8 +184,7 @@ void quiet_sample(struct lane *lane, uintptr_t tick)
     stream_reveal(lane, first);
     if (lane->top->quiet && !first_look)
         stream_put(lane, OP_SAMPLE, weight);
-    for (; unseen <= lane->top; unseen++)
-        reconsider(lane, unseen, weight);
+    reconsider(lane, unseen, weight);
 
     if (!ticker_keep_going()) {
         for (struct entry *entry = lane->table; entry < table_end(lane); entry++) {

@@ -24,6 +24,7 @@ struct builder {
     size_t depth, capacity;
     GHashTable *shares;
     uint32_t *last_rows; /* by function: where calls of an unknown path are counted */
+    uint64_t *placed;    /* by function: quiet calls seen on their paths, ahead of their count */
     bool inherits_context;
 };
 
@@ -66,6 +67,10 @@ static inline void enter(struct builder *builder, const struct event *event)
                              .anchor = event->flags & CALL_QUIET ? frame[-1].anchor : row,
                              .function = event->function };
     builder->profile->rows[row].open++;
+    if (G_UNLIKELY(event->flags == CALL_QUIET)) {
+        builder->profile->rows[row].quiet_calls++;
+        builder->placed[event->function]++;
+    }
 }
 
 static void leave_quiet(struct builder *builder, struct frame *frame, struct row *row)
@@ -126,7 +131,9 @@ static void count(struct builder *builder, const struct event *event)
                           event->function);
         need_rows(profile, profile->paths->count);
     }
-    profile->rows[row].quiet_calls += event->value;
+    uint64_t placed = MIN(builder->placed[event->function], event->value);
+    builder->placed[event->function] -= placed;
+    profile->rows[row].quiet_calls += event->value - placed;
     profile->rows[row].seen = profile->rows[row].has_quiet = true;
 }
 
@@ -194,12 +201,14 @@ bool profile_init(struct profile *profile, struct run *run, struct paths *paths,
     need_rows(profile, paths ? 1 : function_count);
     g_autoptr(GHashTable) shares = g_hash_table_new_full(hash_share, g_int64_equal, g_free, NULL);
     g_autofree uint32_t *last_rows = g_new0(uint32_t, function_count);
+    g_autofree uint64_t *placed = g_new0(uint64_t, function_count);
     struct builder builder = { .sink = { .begin_track = begin_track, .take = take },
                                .profile = profile,
                                .frames = g_new(struct frame, 64),
                                .capacity = 64,
                                .shares = shares,
-                               .last_rows = last_rows };
+                               .last_rows = last_rows,
+ .placed = placed };
     builder.frames[0] = (struct frame){ .row = PATH_ROOT, .anchor = NO_ANCHOR };
     bool done = run_replay(run, &builder.sink, error);
     g_free(builder.frames);

@@ -2,11 +2,14 @@
 #include "runtime/calls.h"
 
 #include "runtime/copies.h"
-#include "runtime/fast.h"
 #include "runtime/fiber.h"
 #include "runtime/file.h"
 #include "runtime/module.h"
+#include "runtime/quiet.h"
 #include "runtime/session.h"
+#include "runtime/stack.h"
+#include "runtime/stream.h"
+#include "runtime/table.h"
 #include "runtime/thread.h"
 #include "runtime/ticker.h"
 
@@ -42,7 +45,7 @@ static bool step_past_busy_lanes(struct visit *visit, const struct call *call, b
     return true;
 }
 
-/* On success the lane's gate is held, until end_visit. */
+/* On success the lane's gate is held, until lane_leave. */
 static inline bool begin_visit(struct visit *visit, const struct call *call, bool entering)
 {
     struct lane *lane = fntrace_lane;
@@ -64,11 +67,6 @@ static inline bool begin_visit(struct visit *visit, const struct call *call, boo
     if (unlikely(lane->seen_tick != tick_now()))
         quiet_catch_up(lane);
     return true;
-}
-
-static void end_visit(const struct visit *visit)
-{
-    lane_leave(visit->lane, visit->lane->seen_tick);
 }
 
 /* Gives a side lane the interrupted stack, or takes it away, so that its paths have no holes. */
@@ -94,10 +92,8 @@ static void push(struct lane *lane, const struct call *call, struct entry *entry
 {
     struct frame *frame = lane->top + 1;
     frame->call = *call;
-    if (entry->quiet && quiet_count(entry)) {
-        fast_push_quiet(lane, frame, entry->id);
+    if (entry->quiet && quiet_push(lane, frame, entry))
         return;
-    }
     uint64_t now = stream_now(lane);
     stream_reveal(lane, now);
     lane->top = frame;
@@ -134,7 +130,7 @@ static void pop(struct lane *lane, struct frame *frame)
     if (frame > lane->written) {
         if (frame != lane->top)
             stack_unwind(lane, frame, 0);
-        fast_pop_quiet(lane, frame);
+        quiet_pop(lane, frame);
         return;
     }
     uint64_t now = stream_now(lane);
@@ -157,7 +153,7 @@ void calls_enter(uintptr_t function, uintptr_t call_site, uintptr_t site, uintpt
     struct visit visit;
     if (session_wants_calls() && begin_visit(&visit, &call, true)) {
         enter(&visit, &call);
-        end_visit(&visit);
+        lane_leave(visit.lane);
     }
 }
 
@@ -173,7 +169,7 @@ void calls_exit(uintptr_t function, uintptr_t call_site, uintptr_t site, uintptr
         pop(lane, frame);
     if (visit.interrupted && frame && lane->top == lane->floor)
         set_context(lane, NULL);
-    end_visit(&visit);
+    lane_leave(visit.lane);
     if (visit.fiber && !visit.interrupted && lane->top == lane->frames)
         fiber_note_return(visit.fiber, call_site);
 }

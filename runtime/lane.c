@@ -171,7 +171,7 @@ void lane_recover(struct lane *lane)
         memset(lane->mirror, 0, sizeof lane->state->mirror);
         stream_recover(lane);
         stream_reveal(lane, stream_now(lane));
-        lane->gate = lane->seen_tick;
+        lane_leave(lane);
     }
 }
 
@@ -188,7 +188,7 @@ void lane_settle(struct lane *lane, bool unwind)
     quiet_tally(lane);
     stream_read_name(lane);
     stream_end_track(lane);
-    lane->gate = lane->seen_tick;
+    lane_leave(lane);
 }
 
 void lane_retire(struct lane *lane)

@@ -43,6 +43,7 @@ struct lane {
     /* `seen_tick` between hooks, and the hook's stack pointer during one. So one comparison with
      * the tick catches a new tick, re-entry, a new thread, a forked child and a stopped trace. */
     uintptr_t gate;
+    uintptr_t seen_tick;
     struct frame *top;
     struct frame *written; /* frames up to here have events; those above are in the mirror */
     struct entry *table;
@@ -66,7 +67,6 @@ struct lane {
     size_t ledger_bytes;
     struct lane_state *state;
 
-    uintptr_t seen_tick;
     uint64_t seen_stamp; /* samples have accounted for the time up to here */
     uint64_t seen_at;
     uint64_t random;
@@ -106,10 +106,10 @@ static inline void lane_enter(struct lane *lane, uintptr_t sp)
     lane_fence();
 }
 
-static inline void lane_leave(struct lane *lane, uintptr_t tick)
+static inline void lane_leave(struct lane *lane)
 {
     lane_fence();
-    lane->gate = tick;
+    lane->gate = lane->seen_tick;
 }
 
 static inline uint32_t *lane_mirror_of(const struct lane *lane, const struct frame *frame)

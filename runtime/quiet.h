@@ -3,17 +3,27 @@
 
 #include "runtime/lane.h"
 
-/* Counts a quiet call, unless it is the one that must report the count. */
-static inline bool quiet_count(struct entry *entry)
+/* Counts a quiet call and opens its frame, unless it is the call that must report the count. */
+static inline bool quiet_push(struct lane *lane, struct frame *frame, const struct entry *entry)
 {
     uint32_t left = entry->ledger->counter.left;
     if (unlikely(left <= 1))
         return false;
     entry->ledger->counter.left = left - 1;
+    *lane_mirror_of(lane, frame) = entry->id;
+    lane_fence();
+    lane->top = frame;
     return true;
 }
 
-/* Counts the call that quiet_count refused, whose frame is written, and reports the count. */
+/* Ends the top frame, which has no event. */
+static inline void quiet_pop(struct lane *lane, struct frame *frame)
+{
+    *lane_mirror_of(lane, frame) = 0;
+    lane->top = frame - 1;
+}
+
+/* Counts the call that quiet_push refused, whose frame is written, and reports the count. */
 void quiet_report(struct lane *lane, struct entry *entry);
 /* Reports the calls that are counted but not yet in the stream. */
 void quiet_tally_entry(struct lane *lane, struct entry *entry);

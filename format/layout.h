@@ -144,11 +144,10 @@ struct status {
 /* Body of a BLOCK_LANE: what a lane's events do not say yet. */
 struct lane_state {
     uint32_t blocks;
-    uint16_t mirror_base;
-    uint16_t settled; /* the events hold every count, so the ledger's counters add nothing */
+    uint32_t settled; /* the events hold every count, so the ledger's counters add nothing */
     struct moment mirror_open;
     char name[THREAD_NAME_BYTES];
-    /* Open quiet calls that have no event: depth d is at (mirror_base + d) % MIRROR_FRAMES. */
+    /* Open quiet calls that have no event: depth d is at d % MIRROR_FRAMES. */
     uint32_t mirror[MIRROR_FRAMES];
 };
 

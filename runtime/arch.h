@@ -18,7 +18,14 @@
 #define ARCH_SIGNAL_GAP_BYTES 512
 
 /* The stack pointer that the caller had just before it called this function. */
-#define ARCH_CALLER_SP() ((uintptr_t)__builtin_dwarf_cfa())
+#define ARCH_CALLER_SP() arch_in_register((uintptr_t)__builtin_dwarf_cfa())
+
+/* Keeps the compiler from working a value out again at each use. */
+static inline uintptr_t arch_in_register(uintptr_t value)
+{
+    __asm__("" : "+r"(value));
+    return value;
+}
 
 static inline uint64_t arch_ticks(void)
 {

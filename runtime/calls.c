@@ -76,7 +76,7 @@ static void set_context(struct lane *lane, const struct lane *interrupted)
     size_t depth = interrupted ? (size_t)(interrupted->top - interrupted->frames) : 0;
     lane->top = lane->written = lane->floor = lane->frames;
     for (size_t i = 1; i <= depth; i++) {
-        if (lane->top + 1 == lane->frames_end && !stack_make_room(lane))
+        if (lane->top[1].needs_room && !stack_make_room(lane))
             break;
         lane->written = ++lane->top;
         lane->top->call = (struct call){ .function = interrupted->frames[i].call.function,
@@ -92,16 +92,14 @@ static void push(struct lane *lane, const struct call *call, struct entry *entry
 {
     struct frame *frame = lane->top + 1;
     frame->call = *call;
-    if (entry->quiet && quiet_push(lane, frame, entry))
+    if (entry_is_quiet(entry) && quiet_push(lane, frame, entry))
         return;
     uint64_t now = stream_now(lane);
     stream_reveal(lane, now);
     lane->top = frame;
-    stream_enter(lane, entry->id, entry->quiet, now);
-    if (entry->quiet)
+    stream_enter(lane, entry->id, entry_is_quiet(entry), now);
+    if (entry_is_quiet(entry))
         quiet_report(lane, entry);
-    else if (!session.hooks_write_events)
-        frame->start_ticks = now;
 }
 
 static void enter(const struct visit *visit, struct call *call)
@@ -121,7 +119,7 @@ static void enter(const struct visit *visit, struct call *call)
         table_notice_unloads(lane);
         entry = table_find(lane, call->function);
     }
-    if (entry && (likely(!stack_starts_page(lane->top + 1)) || stack_make_room(lane)))
+    if (entry && (likely(!lane->top[1].needs_room) || stack_make_room(lane)))
         push(lane, call, entry);
 }
 
@@ -138,12 +136,12 @@ static void pop(struct lane *lane, struct frame *frame)
     stream_exit(lane, OP_EXIT, now);
     lane->top = frame - 1;
 
-    if (session.hooks_write_events || !frame->start_ticks || now < frame->start_ticks)
+    if (!lane->weighs_calls || !frame->start_ticks || now < frame->start_ticks)
         return;
     struct entry *entry = table_find(lane, frame->call.function);
     if (entry && entry->watched)
         snapshot_consider(clock_ticks_to_ns(now - frame->start_ticks, lane->anchor.rate));
-    else if (entry && !entry->quiet && session.settings.level < LEVEL_QUIET)
+    else if (entry)
         quiet_weigh(lane, entry, now - frame->start_ticks);
 }
 

@@ -22,14 +22,15 @@ HOOK void __cyg_profile_func_exit(void *function, void *call_site);
 INLINE bool enter_timed(struct lane *lane, struct frame *frame, uint32_t id)
 {
     uint16_t *next = lane->next;
-    if (unlikely(next >= lane->hook_limit || id >= SHORT_ENTER_FUNCTIONS))
+    if (unlikely(next >= lane->hook_limit || id >= SHORT_ENTER_FUNCTIONS ||
+                 lane->written != frame - 1))
         return false;
     frame->id = id;
     frame->quiet = false;
     uint64_t now = arch_ticks(), step = now - lane->last_ticks;
     if (unlikely(step >= SHORT_ENTER_TICKS))
         return false;
-    lane->last_ticks = now;
+    lane->last_ticks = frame->start_ticks = now;
     lane->next = stream_store_enter(next, step, id);
     lane_fence();
     lane->top = lane->written = frame;
@@ -44,6 +45,11 @@ INLINE bool exit_timed(struct lane *lane, struct frame *frame)
     uint64_t now = arch_ticks(), step = now - lane->last_ticks;
     if (unlikely(step >= SHORT_EXIT_TICKS))
         return false;
+    if (lane->weighs_calls && frame->start_ticks) {
+        struct entry *entry = table_probe(lane, frame->call.function);
+        if (!entry || entry->watched || !quiet_weigh_in_passing(entry, now - frame->start_ticks))
+            return false;
+    }
     lane->last_ticks = now;
     *next = short_exit(step);
     lane->next = next + 1;
@@ -51,19 +57,40 @@ INLINE bool exit_timed(struct lane *lane, struct frame *frame)
     return true;
 }
 
-/* The gate is held and the frame is filled in. */
-OUT_OF_LINE void finish_enter(struct lane *lane, struct frame *frame, struct entry *entry)
+/* The gate is held, and the call is in the frame above the top. */
+OUT_OF_LINE void finish_enter(struct lane *lane)
 {
-    if (unlikely(entry->function != frame->call.function))
-        entry = table_probe(lane, frame->call.function);
-    if (likely(entry && (entry->quiet ? quiet_push(lane, frame, entry)
-                                      : enter_timed(lane, frame, entry->id)))) {
+    struct frame *frame = lane->top + 1;
+    struct entry *entry = table_probe(lane, frame->call.function);
+    if (likely(entry && !frame->needs_room &&
+               (entry->key & ENTRY_TIMED ? enter_timed(lane, frame, entry->id)
+                                         : quiet_push(lane, frame, entry)))) {
         lane_leave(lane);
         return;
     }
     struct call call = frame->call;
     lane_leave(lane);
     fntrace_enter(call.function, call.call_site, call.site, call.sp);
+}
+
+INLINE void enter_child(struct lane *lane, struct frame *frame, uintptr_t function)
+{
+    struct entry *entry = table_slot(lane, table_offset(function));
+    if (likely(entry->key == function) && likely(!frame->needs_room) &&
+        likely(quiet_push(lane, frame, entry)))
+        lane_leave(lane);
+    else
+        finish_enter(lane);
+}
+
+OUT_OF_LINE void enter_indirectly(CALL_FIELDS, struct lane *lane)
+{
+    if (stack_is_inlined_child(lane->top, &(struct call){ function, call_site, site, sp })) {
+        enter_child(lane, lane->top + 1, function);
+    } else {
+        lane_leave(lane);
+        fntrace_enter(function, call_site, site, sp);
+    }
 }
 
 INLINE void enter(CALL_FIELDS)
@@ -78,18 +105,20 @@ INLINE void enter(CALL_FIELDS)
     }
     lane_enter(lane, sp);
     struct frame *frame = lane->top + 1;
-    if (unlikely(stack_starts_page(frame) || (unlikely(!stack_is_direct_child(frame - 1, &call)) &&
-                                              !stack_is_inlined_child(frame - 1, &call)))) {
-        lane_leave(lane);
-        fntrace_enter(function, call_site, site, sp);
-        return;
-    }
     frame->call = call;
-    struct entry *entry = table_slot(lane, table_offset(function));
-    if (likely(entry->function == function && entry->quiet && quiet_push(lane, frame, entry)))
-        lane_leave(lane);
+    if (likely(stack_is_direct_child(frame - 1, &call)))
+        enter_child(lane, frame, function);
     else
-        finish_enter(lane, frame, entry);
+        enter_indirectly(function, call_site, site, sp, lane);
+}
+
+/* The gate is held, and the call is that of the top frame, which is written. */
+OUT_OF_LINE void finish_exit(CALL_FIELDS, struct lane *lane)
+{
+    bool done = exit_timed(lane, lane->top);
+    lane_leave(lane);
+    if (unlikely(!done))
+        fntrace_exit(function, call_site, site, sp);
 }
 
 INLINE void leave(CALL_FIELDS)
@@ -104,19 +133,15 @@ INLINE void leave(CALL_FIELDS)
     }
     lane_enter(lane, sp);
     struct frame *frame = lane->top;
-    if (likely(stack_is_exit_of(frame, &call))) {
-        if (likely(frame > lane->written)) {
-            quiet_pop(lane, frame);
-            lane_leave(lane);
-            return;
-        }
-        if (likely(exit_timed(lane, frame))) {
-            lane_leave(lane);
-            return;
-        }
+    if (unlikely(!stack_is_exit_of(frame, &call))) {
+        lane_leave(lane);
+        fntrace_exit(function, call_site, site, sp);
+    } else if (likely(frame > lane->written)) {
+        quiet_pop(lane, frame);
+        lane_leave(lane);
+    } else {
+        finish_exit(function, call_site, site, sp, lane);
     }
-    lane_leave(lane);
-    fntrace_exit(function, call_site, site, sp);
 }
 
 void __cyg_profile_func_enter(void *function, void *call_site)

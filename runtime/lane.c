@@ -63,10 +63,10 @@ static bool enrol(struct lane *lane)
         return false;
     ADD(file_status->lanes, 1);
     lane->state = (struct lane_state *)(block + 1);
-    lane->mirror = lane->state->mirror;
     lane->generation = session.generation;
+    lane->weighs_calls = session.settings.level < LEVEL_QUIET || session.settings.snapshot_function[0];
     lane->random = clock_ticks();
-    stack_publish_base(lane);
+    stack_link_mirror(lane);
     lanes[lane->number] = lane;
     return true;
 }
@@ -168,7 +168,8 @@ void lane_recover(struct lane *lane)
             lane->top = lane->floor = lane->frames;
         if (lane->written > lane->top)
             lane->written = lane->top;
-        memset(lane->mirror, 0, sizeof lane->state->mirror);
+        quiet_recover(lane);
+        memset(lane->state->mirror, 0, sizeof lane->state->mirror);
         stream_recover(lane);
         stream_reveal(lane, stream_now(lane));
         lane_leave(lane);

@@ -14,20 +14,23 @@ struct call {
     uintptr_t sp;        /* at the hook's call; in a frame, the same for all calls inlined there */
 };
 
-#define FRAME_SHIFT 6
-
 struct frame {
     struct call call;
+    uint32_t *mirror; /* its cell in the mirror */
+    bool needs_room;  /* stack_make_room must come before a call takes this frame */
     uint32_t id; /* set once the frame is written, like the fields below */
     bool quiet;
-    uint64_t start_ticks; /* 0 unless the duration is of use to the runtime */
-} __attribute__((aligned(1 << FRAME_SHIFT)));
+    uint64_t start_ticks; /* 0 unless the call is timed and began on this lane */
+} __attribute__((aligned(64)));
+
+/* Marks in an entry's key, so that one comparison finds a function that is known and quiet. */
+#define ENTRY_TIMED (1ULL << 62)
+#define ENTRY_IN_DOUBT (1ULL << 63) /* a module was unloaded since the entry was checked */
 
 struct entry {
-    uintptr_t function;
+    uintptr_t key; /* the function's address, and marks; 0 in a free slot */
     struct ledger_entry *ledger; /* NULL until this lane defines the function or makes it quiet */
     uint32_t id;
-    bool quiet;
     bool cheap_elsewhere : 1;
     bool unloadable : 1;
     bool watched : 1;    /* TRACE_SNAPSHOT names it */
@@ -36,6 +39,11 @@ struct entry {
     uint32_t calls; /* timed: how many; quiet: the running total at that verdict */
     uint32_t spent_ticks;
 };
+
+static inline bool entry_is_quiet(const struct entry *entry)
+{
+    return entry->key && !(entry->key & ENTRY_TIMED);
+}
 
 struct ring_slot;
 
@@ -48,10 +56,10 @@ struct lane {
     struct frame *written; /* frames up to here have events; those above are in the mirror */
     struct entry *table;
     uintptr_t table_mask; /* in bytes */
-    uint32_t *mirror;
     uint16_t *next;
     uint16_t *hook_limit; /* hooks append events below this; NULL if they must leave that to us */
     uint64_t last_ticks;
+    bool weighs_calls; /* the runtime itself needs the durations of timed calls */
 
     /* frames[0] is no call: its `sp` lies above every stack. */
     struct frame *frames, *frames_end;
@@ -110,11 +118,6 @@ static inline void lane_leave(struct lane *lane)
 {
     lane_fence();
     lane->gate = lane->seen_tick;
-}
-
-static inline uint32_t *lane_mirror_of(const struct lane *lane, const struct frame *frame)
-{
-    return &lane->mirror[((uintptr_t)frame >> FRAME_SHIFT) % MIRROR_FRAMES];
 }
 
 /* Forgets the parent's lanes, in a forked child. */

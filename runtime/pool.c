@@ -61,21 +61,11 @@ static void *map_private(size_t size_bytes)
     return NULL;
 }
 
-static void *take_private(struct pool *pool, size_t size_bytes)
-{
-    return size_bytes < OWN_MAPPING_BYTES ? pool_take(pool, size_bytes) : map_private(size_bytes);
-}
-
 void *memory_take(size_t size_bytes)
 {
     static struct pool pieces = { .map = map_private };
-    return take_private(&pieces, size_bytes);
-}
-
-void *memory_take_pages(size_t size_bytes)
-{
-    static struct pool pages = { .map = map_private };
-    return take_private(&pages, size_bytes);
+    return size_bytes < OWN_MAPPING_BYTES ? pool_take(&pieces, size_bytes)
+                                          : map_private(size_bytes);
 }
 
 void memory_give(void *memory, size_t size_bytes)

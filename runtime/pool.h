@@ -17,7 +17,5 @@ void *pool_take(struct pool *pool, size_t size_bytes);
 
 /* Private memory. On failure, stops the recording and returns NULL. */
 void *memory_take(size_t size_bytes);
-/* The same, for a whole number of pages that start on a page boundary. */
-void *memory_take_pages(size_t size_bytes);
 /* Gives back what was large enough to have its own mapping. */
 void memory_give(void *memory, size_t size_bytes);

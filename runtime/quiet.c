@@ -8,12 +8,9 @@
 
 /* A function turns quiet below this mean, and is timed again above twice that. */
 #define CHEAP_NS 1000
-#define TRIAL_CALLS 1000
-#define SECOND_OPINION_CALLS 32
 #define RETRIAL_NS 2000000
-#define SPENT_LIMIT_TICKS (1U << 30)
-/* A count is reported, with its stack, after about 1/64 of the calls so far, within bounds. */
-#define COUNT_SHARE 64
+/* A count is reported, with its stack, after about 1/32 of the calls so far, within bounds. */
+#define COUNT_SHARE 32
 #define COUNT_PERIOD_LEAST 64
 
 static uint32_t running_total(const struct ledger_entry *ledger)
@@ -52,6 +49,7 @@ void quiet_report(struct lane *lane, struct entry *entry)
     lane->state->settled = false;
     restart_counter(lane, entry->ledger, running_total(entry->ledger) + 1);
     report(lane, entry, OP_COUNT);
+    table_favour(lane, entry);
 }
 
 void quiet_tally_entry(struct lane *lane, struct entry *entry)
@@ -66,6 +64,14 @@ void quiet_tally(struct lane *lane)
         quiet_tally_entry(lane, entry);
 }
 
+void quiet_recover(struct lane *lane)
+{
+    for (struct entry *entry = lane->table; lane->has_quiet && entry < table_end(lane); entry++) {
+        if (entry_is_quiet(entry) && !entry->ledger->counter.left)
+            entry->ledger->counter.left = 1;
+    }
+}
+
 void quiet_declare_settled(struct lane *lane)
 {
     for (struct entry *entry = lane->table; lane->has_quiet && entry < table_end(lane); entry++) {
@@ -73,12 +79,6 @@ void quiet_declare_settled(struct lane *lane)
             set_counter(entry->ledger, running_total(entry->ledger), 1);
     }
     lane->state->settled = lane->block_end != NULL;
-}
-
-static void spend(struct entry *entry, uint64_t ticks)
-{
-    ticks += entry->spent_ticks;
-    entry->spent_ticks = ticks < SPENT_LIMIT_TICKS ? (uint32_t)ticks : SPENT_LIMIT_TICKS;
 }
 
 static uint64_t to_ns(const struct lane *lane, uint64_t ticks)
@@ -103,25 +103,25 @@ static void demote(struct lane *lane, struct entry *entry)
     lane->state->settled = false;
     entry->calls = running_total(entry->ledger);
     restart_counter(lane, entry->ledger, entry->calls);
-    entry->quiet = true;
+    entry->key &= ~ENTRY_TIMED;
 }
 
 static void promote(struct lane *lane, struct entry *entry)
 {
     quiet_tally_entry(lane, entry);
-    entry->quiet = entry->cheap_elsewhere = false;
+    entry->key |= ENTRY_TIMED;
     entry->calls = entry->spent_ticks = 0;
 }
 
 void quiet_weigh(struct lane *lane, struct entry *entry, uint64_t duration_ticks)
 {
-    spend(entry, duration_ticks);
-    uint32_t calls = ++entry->calls;
-    if (calls < TRIAL_CALLS && !(calls == SECOND_OPINION_CALLS && entry->cheap_elsewhere))
+    if (quiet_weigh_in_passing(entry, duration_ticks))
         return;
-    bool cheap = to_ns(lane, entry->spent_ticks) < (uint64_t)calls * CHEAP_NS;
+    quiet_spend(entry, duration_ticks);
+    bool cheap = to_ns(lane, entry->spent_ticks) < (entry->calls + 1ULL) * CHEAP_NS;
     entry->calls = entry->spent_ticks = 0;
-    if (cheap)
+    entry->cheap_elsewhere = false;
+    if (cheap && session.settings.level < LEVEL_QUIET)
         demote(lane, entry);
 }
 
@@ -144,10 +144,10 @@ static void reconsider(struct lane *lane, const struct frame *from, uint64_t wei
     for (int judging = 0; judging < 2; judging++) {
         for (const struct frame *frame = from; frame <= lane->top; frame++) {
             struct entry *entry = table_probe(lane, frame->call.function);
-            if (entry && entry->quiet && judging)
+            if (entry && entry_is_quiet(entry) && judging)
                 retry(lane, entry);
-            else if (entry && entry->quiet)
-                spend(entry, weight_ticks);
+            else if (entry && entry_is_quiet(entry))
+                quiet_spend(entry, weight_ticks);
         }
     }
 }
@@ -188,7 +188,7 @@ void quiet_sample(struct lane *lane, uintptr_t tick)
 
     if (!ticker_keep_going()) {
         for (struct entry *entry = lane->table; entry < table_end(lane); entry++) {
-            if (entry->quiet)
+            if (entry_is_quiet(entry))
                 promote(lane, entry);
         }
         lane->has_quiet = false;

@@ -6,11 +6,13 @@
 /* Counts a quiet call and opens its frame, unless it is the call that must report the count. */
 static inline bool quiet_push(struct lane *lane, struct frame *frame, const struct entry *entry)
 {
-    uint32_t left = entry->ledger->counter.left;
-    if (unlikely(left <= 1))
+    uint32_t *left = &entry->ledger->counter.left;
+    if (unlikely(--*left == 0)) {
+        lane_fence();
+        ++*left;
         return false;
-    entry->ledger->counter.left = left - 1;
-    *lane_mirror_of(lane, frame) = entry->id;
+    }
+    *frame->mirror = entry->id;
     lane_fence();
     lane->top = frame;
     return true;
@@ -19,7 +21,7 @@ static inline bool quiet_push(struct lane *lane, struct frame *frame, const stru
 /* Ends the top frame, which has no event. */
 static inline void quiet_pop(struct lane *lane, struct frame *frame)
 {
-    *lane_mirror_of(lane, frame) = 0;
+    *frame->mirror = 0;
     lane->top = frame - 1;
 }
 
@@ -28,10 +30,35 @@ void quiet_report(struct lane *lane, struct entry *entry);
 /* Reports the calls that are counted but not yet in the stream. */
 void quiet_tally_entry(struct lane *lane, struct entry *entry);
 void quiet_tally(struct lane *lane);
+/* Puts back what a hook took from a counter, if a signal handler jumped out just then. */
+void quiet_recover(struct lane *lane);
 /* After a tally: declares the stream complete, until the next quiet call takes that back. */
 void quiet_declare_settled(struct lane *lane);
 
-/* Weighs one timed call of a function that may become quiet. */
+/* A function is judged after this many timed calls, or sooner if another lane found it cheap. */
+#define TRIAL_CALLS 1000
+#define SECOND_OPINION_CALLS 32
+#define SPENT_LIMIT_TICKS (1U << 30)
+
+static inline void quiet_spend(struct entry *entry, uint64_t ticks)
+{
+    ticks += entry->spent_ticks;
+    entry->spent_ticks = ticks < SPENT_LIMIT_TICKS ? (uint32_t)ticks : SPENT_LIMIT_TICKS;
+}
+
+/* Weighs a timed call, unless it is the one that ends a trial and so needs quiet_weigh. */
+static inline bool quiet_weigh_in_passing(struct entry *entry, uint64_t duration_ticks)
+{
+    if (entry_is_quiet(entry))
+        return true;
+    if (entry->calls + 1 >= (entry->cheap_elsewhere ? SECOND_OPINION_CALLS : TRIAL_CALLS))
+        return false;
+    entry->calls++;
+    quiet_spend(entry, duration_ticks);
+    return true;
+}
+
+/* Weighs a timed call, and may make its function quiet. */
 void quiet_weigh(struct lane *lane, struct entry *entry, uint64_t duration_ticks);
 
 void quiet_begin_track(struct lane *lane);

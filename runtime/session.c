@@ -58,8 +58,6 @@ static bool set_up(void)
     clock_init(session.settings.clock);
     run_init();
     threads_init();
-    session.hooks_write_events = session.settings.level >= LEVEL_QUIET && clock_uses_counter &&
-                                 !session.settings.snapshot_function[0];
     return true;
 }
 

@@ -10,8 +10,6 @@ struct session {
     long pid;
     uint32_t generation; /* grows in a forked child, so that inherited lanes stand out */
     uint32_t last_function;
-    /* Every call is timed with the CPU's counter and nothing else needs its duration. */
-    bool hooks_write_events;
 };
 
 extern struct session session;

@@ -8,27 +8,32 @@
 
 #include <string.h>
 
-#define FRAMES_PER_PAGE (PAGE_BYTES / sizeof(struct frame))
+#define FIRST_FRAMES 32
+/* Hooks come to stack_make_room at every so many frames, and at the stack's last one. */
+#define FRAMES_PER_LOOK 64
 
-/* Whole pages, so that the hooks' test for a new page also finds the end. */
 static struct frame *take_frames(size_t count)
 {
-    return memory_take_pages(count * sizeof(struct frame));
+    return memory_take(count * sizeof(struct frame));
 }
 
 bool stack_init(struct lane *lane)
 {
-    lane->frames = lane->top = lane->written = lane->floor = take_frames(FRAMES_PER_PAGE);
+    lane->frames = lane->top = lane->written = lane->floor = take_frames(FIRST_FRAMES);
     if (!lane->frames)
         return false;
-    lane->frames_end = lane->frames + FRAMES_PER_PAGE;
+    lane->frames_end = lane->frames + FIRST_FRAMES;
     lane->frames->call.sp = ABOVE_ALL_STACKS;
     return true;
 }
 
-void stack_publish_base(struct lane *lane)
+void stack_link_mirror(struct lane *lane)
 {
-    lane->state->mirror_base = (uint16_t)(lane_mirror_of(lane, lane->frames) - lane->mirror);
+    for (struct frame *frame = lane->frames; frame < lane->frames_end; frame++) {
+        size_t depth = (size_t)(frame - lane->frames);
+        frame->mirror = &lane->state->mirror[depth % MIRROR_FRAMES];
+        frame->needs_room = (depth + 1) % FRAMES_PER_LOOK == 0 || frame + 1 == lane->frames_end;
+    }
 }
 
 static bool grow(struct lane *lane)
@@ -50,15 +55,15 @@ static bool grow(struct lane *lane)
     lane->written = frames + (lane->written - old);
     lane->floor = frames + (lane->floor - old);
     memory_give(old, count * sizeof *frames);
-    stack_publish_base(lane);
+    stack_link_mirror(lane);
     return true;
 }
 
 bool stack_make_room(struct lane *lane)
 {
-    bool full = lane->top + 1 == lane->frames_end;
-    /* A page of frames may come before the next look, and the mirror must keep one zero. */
-    if (full || (size_t)(lane->top - lane->written) >= MIRROR_FRAMES - 2 * FRAMES_PER_PAGE)
+    bool full = lane->top + 2 == lane->frames_end;
+    /* The mirror must have room up to the next look, and keep one zero. */
+    if ((size_t)(lane->top - lane->written) >= MIRROR_FRAMES - 2 * FRAMES_PER_LOOK)
         stream_reveal(lane, stream_now(lane));
     return !full || grow(lane);
 }
@@ -67,7 +72,7 @@ void stack_unwind(struct lane *lane, struct frame *keep, uint64_t ticks)
 {
     for (; lane->top > keep; lane->top--) {
         if (lane->top > lane->written)
-            *lane_mirror_of(lane, lane->top) = 0;
+            *lane->top->mirror = 0;
         else
             stream_exit(lane, OP_UNWIND, ticks);
     }

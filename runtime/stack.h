@@ -13,8 +13,8 @@
 
 static inline bool stack_is_direct_child(const struct frame *parent, const struct call *call)
 {
-    return parent->call.sp - call->sp - 1 < NEAR_BYTES &&
-           arch_return_address(parent->call.sp) == call->call_site;
+    return likely(parent->call.sp - call->sp < NEAR_BYTES) &&
+           likely(arch_return_address(parent->call.sp) == call->call_site);
 }
 
 /* True if the code from `from` to the call's hook holds the start of the called function: the hook
@@ -36,18 +36,13 @@ static inline bool stack_is_exit_of(const struct frame *frame, const struct call
 {
     if (frame->call.function != call->function)
         return false;
-    return (call->site == call->call_site ? frame - 1 : frame)->call.sp - call->sp < NEAR_BYTES;
-}
-
-/* Each new page of the stack needs stack_make_room. */
-static inline bool stack_starts_page(const struct frame *frame)
-{
-    return (uintptr_t)frame % PAGE_BYTES == 0;
+    uintptr_t own_sp = frame->call.sp, callers_sp = frame[-1].call.sp;
+    return (call->site == call->call_site ? callers_sp : own_sp) - call->sp < NEAR_BYTES;
 }
 
 bool stack_init(struct lane *lane);
-/* Tells the reader how depths map to the mirror. */
-void stack_publish_base(struct lane *lane);
+/* Points the frames at the lane's mirror. */
+void stack_link_mirror(struct lane *lane);
 /* Makes room above the top frame, in the stack and in the mirror. May move the stack. */
 bool stack_make_room(struct lane *lane);
 /* Ends the frames above `keep`, which left without their exit hook. */

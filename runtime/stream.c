@@ -83,7 +83,7 @@ static void set_limit(struct lane *lane)
 {
     uint16_t *last = lane->block_end - EVENT_LIMIT_WORDS;
     lane->limit = last - lane->next > HOOK_RUN_WORDS ? lane->next + HOOK_RUN_WORDS : last;
-    lane->hook_limit = session.hooks_write_events ? lane->limit : NULL;
+    lane->hook_limit = clock_uses_counter ? lane->limit : NULL;
 }
 
 static void next_block(struct lane *lane)
@@ -169,7 +169,7 @@ void stream_enter(struct lane *lane, uint32_t id, bool quiet, uint64_t ticks)
     struct frame *frame = lane->written + 1;
     frame->id = id;
     frame->quiet = quiet;
-    frame->start_ticks = 0;
+    frame->start_ticks = quiet ? 0 : ticks;
     uint64_t step = stream_advance(lane, ticks);
     if (!quiet && step < SHORT_ENTER_TICKS && id < SHORT_ENTER_FUNCTIONS)
         lane->next = stream_store_enter(lane->next, step, id);
@@ -192,7 +192,7 @@ void stream_exit(struct lane *lane, enum op op, uint64_t ticks)
 void stream_reveal(struct lane *lane, uint64_t ticks)
 {
     while (lane->written < lane->top) {
-        uint32_t *mirror = lane_mirror_of(lane, lane->written + 1);
+        uint32_t *mirror = lane->written[1].mirror;
         const struct entry *entry =
             *mirror ? NULL : table_find(lane, lane->written[1].call.function);
         stream_enter(lane, entry ? entry->id : *mirror, true, ticks);

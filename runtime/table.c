@@ -28,7 +28,7 @@ static struct entry *slot_for(const struct lane *lane, uintptr_t function)
 {
     for (uintptr_t offset = table_offset(function);; offset += sizeof(struct entry)) {
         struct entry *entry = table_slot(lane, offset);
-        if (!entry->function || ((entry->function ^ function) & ~ENTRY_IN_DOUBT) == 0)
+        if (!entry->key || ((entry->key ^ function) & ~(ENTRY_TIMED | ENTRY_IN_DOUBT)) == 0)
             return entry;
     }
 }
@@ -42,8 +42,8 @@ static bool resize(struct lane *lane, size_t size_bytes)
     lane->table = table;
     lane->table_mask = size_bytes - sizeof *table;
     for (size_t i = 0; i < old_bytes / sizeof *old; i++) {
-        if (old[i].function)
-            *slot_for(lane, old[i].function) = old[i];
+        if (old[i].key)
+            *slot_for(lane, old[i].key) = old[i];
     }
     memory_give(old, old_bytes);
     return true;
@@ -111,19 +111,32 @@ struct entry *table_add(struct lane *lane, uintptr_t function)
         return NULL;
 
     struct place place = module_place(function);
-    struct entry *entry = slot_for(lane, function), fresh = { .function = function };
+    struct entry *entry = slot_for(lane, function), fresh = { .key = function | ENTRY_TIMED };
     if (!session_is_recording() || !identify(lane, &fresh, &place))
         return NULL;
-    if (entry->function && entry->id == fresh.id) {
-        entry->function = function;
+    if (entry->key && entry->id == fresh.id) {
+        entry->key &= ~ENTRY_IN_DOUBT;
         return entry;
     }
-    if (entry->function)
+    if (entry->key)
         quiet_tally_entry(lane, entry);
     else
         lane->table_used++;
     *entry = fresh;
     return entry;
+}
+
+void table_favour(struct lane *lane, struct entry *entry)
+{
+    struct entry *first = table_slot(lane, table_offset(entry->key));
+    if (first == entry ||
+        (entry_is_quiet(first) && first->ledger->reported / 2 > entry->ledger->reported / 3))
+        return;
+    /* The slots between the two are taken, so a probe still finds the one that moves down. */
+    SHIELDED;
+    struct entry displaced = *first;
+    *first = *entry;
+    *entry = displaced;
 }
 
 void table_notice_unloads(struct lane *lane)
@@ -132,15 +145,15 @@ void table_notice_unloads(struct lane *lane)
     if (likely(lane->unloads_seen == unloads))
         return;
     for (struct entry *entry = lane->table; entry < table_end(lane); entry++) {
-        if (entry->function && entry->unloadable)
-            entry->function |= ENTRY_IN_DOUBT;
+        if (entry->key && entry->unloadable)
+            entry->key |= ENTRY_IN_DOUBT;
     }
     lane->unloads_seen = unloads;
 }
 
 bool table_prepare_quiet(struct lane *lane, struct entry *entry)
 {
-    struct place place = module_place(entry->function);
+    struct place place = module_place(entry->key & ~ENTRY_TIMED);
     if (place.cell)
         __atomic_fetch_or(place.cell, CELL_CHEAP, __ATOMIC_RELAXED);
     if (!entry->ledger)

@@ -3,10 +3,7 @@
 
 #include "runtime/lane.h"
 
-/* Set in an entry's address when a module was unloaded, until the entry is checked again. */
-#define ENTRY_IN_DOUBT (1ULL << 63)
-
-/* The top bit of the address does not reach the bits that choose the slot. */
+/* A key's marks do not reach the bits that choose the slot. */
 static inline uintptr_t table_offset(uintptr_t function)
 {
     return (function * 0x61c88647) >> 22;
@@ -22,9 +19,9 @@ static inline struct entry *table_probe(const struct lane *lane, uintptr_t funct
 {
     for (uintptr_t offset = table_offset(function);; offset += sizeof(struct entry)) {
         struct entry *entry = table_slot(lane, offset);
-        if (likely(entry->function == function))
+        if (likely((entry->key & ~ENTRY_TIMED) == function))
             return entry;
-        if (!entry->function)
+        if (!entry->key)
             return NULL;
     }
 }
@@ -38,13 +35,15 @@ bool table_init(struct lane *lane);
 void table_deinit(struct lane *lane);
 struct entry *table_add(struct lane *lane, uintptr_t function);
 
-/* The entry is valid until the next one is added. NULL if the recording had to stop. */
+/* The entry is valid until one is added or favoured. NULL if the recording had to stop. */
 static inline struct entry *table_find(struct lane *lane, uintptr_t function)
 {
     struct entry *entry = table_probe(lane, function);
     return likely(entry) ? entry : table_add(lane, function);
 }
 
+/* Moves a quiet function to the slot that hooks try first, unless a busier one has that. */
+void table_favour(struct lane *lane, struct entry *entry);
 /* Puts in doubt every function whose module may have been unloaded since the last call. */
 void table_notice_unloads(struct lane *lane);
 /* Gives the entry a counter in the ledger, and tells other lanes that the function is cheap. */

@@ -112,12 +112,17 @@ static bool take_count(struct decoder *decoder, enum op op, const uint64_t *oper
     uint32_t function;
     if (!look_up(decoder, operands[0], &function) || operands[1] > COUNT_PERIOD_LIMIT)
         return false;
-    if (function != FUNCTION_UNKNOWN)
-        decoder->last_counts[operands[0]] =
-            (struct last_count){ decoder->lane, (uint32_t)operands[2] };
+    uint32_t calls = (uint32_t)operands[1], total = (uint32_t)operands[2];
+    if (function != FUNCTION_UNKNOWN) {
+        /* A hook that a signal handler jumped out of may have reported some of them already. */
+        struct last_count *last = &decoder->last_counts[operands[0]];
+        if (last->lane == decoder->lane && calls != total)
+            calls = MIN(calls, total - last->total);
+        *last = (struct last_count){ decoder->lane, total };
+    }
     bool has_path =
         op == OP_COUNT && nesting->depth && nesting->calls[nesting->depth - 1].function == function;
-    nesting_emit(nesting, has_path ? EVENT_COUNT : EVENT_TALLY, operands[1], function, 0);
+    nesting_emit(nesting, has_path ? EVENT_COUNT : EVENT_TALLY, calls, function, 0);
     return true;
 }
 
@@ -249,9 +254,9 @@ static void end_lane(struct decoder *decoder, bool whole, uint32_t block_count)
     if (decoder->in_track && whole) {
         if (state.name[0])
             memcpy(decoder->track.name, state.name, sizeof state.name);
+        add_open_calls(decoder, &state);
         if (!state.settled)
             add_unreported(decoder);
-        add_open_calls(decoder, &state);
     }
     end_track(decoder, whole || trace_is_moving(trace) ? CALL_OPEN : CALL_CUT);
 }

@@ -27,13 +27,16 @@ add_library(fntrace-core OBJECT
   pool.c quiet.c repair.c ring.c run.c session.c settings.c snapshot.c stack.c stream.c table.c
   text.c thread.c ticker.c ../format/record.c)
 
-add_library(fntrace SHARED hooks.c interpose.c $<TARGET_OBJECTS:fntrace-core>)
-target_compile_definitions(fntrace PRIVATE HOOK_VISIBILITY="default" HOOK_VERSIONS)
-# Lazy binding would run the dynamic linker inside a hook, on whatever stack is left.
-target_link_options(fntrace PRIVATE -Wl,-z,now,-z,nodelete,-z,defs
-  -Wl,--version-script=${CMAKE_CURRENT_SOURCE_DIR}/libfntrace.map)
-set_target_properties(fntrace PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 1
-  LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/libfntrace.map)
+set(shared_sources hooks.c interpose.c $<TARGET_OBJECTS:fntrace-core>)
+function(make_shared_runtime target)
+  set(map ${CMAKE_CURRENT_SOURCE_DIR}/libfntrace.map)
+  target_compile_definitions(${target} PRIVATE HOOK_VISIBILITY="default" HOOK_VERSIONS)
+  # Lazy binding would run the dynamic linker inside a hook, on whatever stack is left.
+  target_link_options(${target} PRIVATE -Wl,-z,now,-z,nodelete,-z,defs,--version-script=${map})
+  set_target_properties(${target} PROPERTIES SOVERSION 1 LINK_DEPENDS ${map})
+endfunction()
+add_library(fntrace SHARED ${shared_sources})
+make_shared_runtime(fntrace)
 
 # One object with its inner names made local, so that they cannot clash with the program's.
 add_custom_command(OUTPUT core.o
@@ -50,3 +53,16 @@ target_compile_definitions(fntrace-hooks PRIVATE HOOK_VISIBILITY="hidden" BY_LIN
 configure_file(include/fntrace.h ${PROJECT_BINARY_DIR}/${CMAKE_INSTALL_INCLUDEDIR}/fntrace.h COPYONLY)
 install(TARGETS fntrace fntrace-static fntrace-hooks)
 install(FILES include/fntrace.h TYPE INCLUDE)
+
+if(BUILD_TESTING)
+  # Here, because it needs the runtime's flags. Tests put it in place of the real one.
+  add_library(fntrace-start-quiet SHARED ${shared_sources} ../tests/start_quiet.c)
+  make_shared_runtime(fntrace-start-quiet)
+  target_link_options(fntrace-start-quiet PRIVATE -Wl,--wrap=table_add)
+  add_library(fntrace-start-quiet-static STATIC
+    $<TARGET_OBJECTS:fntrace-core> ../tests/start_quiet.c)
+  set_target_properties(fntrace-start-quiet fntrace-start-quiet-static PROPERTIES
+    OUTPUT_NAME fntrace
+    LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/start-quiet
+    ARCHIVE_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/start-quiet)
+endif()

@@ -29,7 +29,7 @@ static bool step_past_busy_lanes(struct visit *visit, const struct call *call, b
     SHIELDED;
     for (int level = 0; lane_is_busy(visit->lane); level++) {
         struct lane *lane = visit->lane;
-        if (!stack_interrupts(lane->gate, call, entering)) {
+        if (!stack_interrupts(lane, call, entering)) {
             lane_recover(lane);
             return true;
         }
@@ -88,7 +88,7 @@ static void set_context(struct lane *lane, const struct lane *interrupted)
     lane->floor = top;
 }
 
-static void push(struct lane *lane, const struct call *call, struct entry *entry)
+static void push(struct lane *lane, const struct call *call, struct entry *entry, uintptr_t slot)
 {
     struct frame *frame = lane->top + 1;
     frame->call = *call;
@@ -98,6 +98,7 @@ static void push(struct lane *lane, const struct call *call, struct entry *entry
     stream_reveal(lane, now);
     lane->top = frame;
     stream_enter(lane, entry->id, entry_is_quiet(entry), now);
+    frame->slot = slot;
     if (entry_is_quiet(entry))
         quiet_report(lane, entry);
 }
@@ -108,8 +109,7 @@ static void enter(const struct visit *visit, struct call *call)
     struct entry *entry = table_find(lane, call->function);
     if (!entry)
         return;
-    if (!stack_is_direct_child(lane->top, call))
-        stack_repair(lane, call, entry);
+    uintptr_t slot = stack_repair(lane, call, entry);
     if (unlikely(lane->top == lane->floor)) {
         if (visit->interrupted)
             set_context(lane, visit->interrupted);
@@ -120,7 +120,7 @@ static void enter(const struct visit *visit, struct call *call)
         entry = table_find(lane, call->function);
     }
     if (entry && (likely(!lane->top[1].needs_room) || stack_make_room(lane)))
-        push(lane, call, entry);
+        push(lane, call, entry, slot);
 }
 
 static void pop(struct lane *lane, struct frame *frame)

@@ -51,7 +51,7 @@ static struct fiber *fiber_of_page(uintptr_t page)
 static void close_lane(struct fiber *fiber)
 {
     struct lane *lane = __atomic_exchange_n(&fiber->lane, NULL, __ATOMIC_SEQ_CST);
-    if (lane && session_is_recording())
+    if (lane)
         lane_close(lane);
 }
 
@@ -141,6 +141,6 @@ void fiber_end(struct fntrace_fiber *fiber)
     fiber->opaque = NULL;
     if (fntrace_lane == lane)
         fntrace_lane = thread_own_lane();
-    if (lane && session_is_recording())
+    if (lane)
         lane_close(lane);
 }

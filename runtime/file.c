@@ -183,6 +183,13 @@ void file_unmap_block(struct block *block)
         SYS(munmap, block, block_size(block));
 }
 
+void file_disown(struct block *block)
+{
+    if (block && block_size(block) >= OWN_BLOCK_BYTES)
+        memory_blank(block, block_size(block));
+    pool_blank(&file.pool);
+}
+
 /* Readers tell a live trace by this lock. Only a mapping holds it, so it outlasts a daemon's
  * closefrom(), is not inherited by children, and ends with exec or death. */
 static void lock_while_alive(void)

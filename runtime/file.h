@@ -14,6 +14,8 @@ extern struct status *file_status;
 
 /* Creates the file with its header. Says why on failure. */
 bool file_create(void);
+/* In a forked child: makes stores to the small blocks, and to this one, miss the parent's file. */
+void file_disown(struct block *block);
 /* Appends the file's present path, which follows a rename. */
 void file_path(struct text *path);
 bool file_add_record(struct record *record);

@@ -21,26 +21,26 @@ HOOK void __cyg_profile_func_exit(void *function, void *call_site);
 
 INLINE bool enter_timed(struct lane *lane, struct frame *frame, uint32_t id)
 {
-    uint16_t *next = lane->next;
-    if (unlikely(next >= lane->hook_limit || id >= SHORT_ENTER_FUNCTIONS ||
-                 lane->written != frame - 1))
+    if (unlikely(lane->next >= lane->hook_limit || id >= SHORT_ENTER_FUNCTIONS ||
+                 lane->written != frame - 1 ||
+                 stack_was_overwritten(frame - 1)))
         return false;
+    frame->slot = frame->call.sp == frame[-1].call.sp ? frame[-1].slot
+                                                      : frame[-1].call.sp - sizeof(uintptr_t);
     frame->id = id;
     frame->quiet = false;
     uint64_t now = arch_ticks(), step = now - lane->last_ticks;
     if (unlikely(step >= SHORT_ENTER_TICKS))
         return false;
     lane->last_ticks = frame->start_ticks = now;
-    lane->next = stream_store_enter(next, step, id);
-    lane_fence();
+    stream_store_enter(lane, step, id);
     lane->top = lane->written = frame;
     return true;
 }
 
 INLINE bool exit_timed(struct lane *lane, struct frame *frame)
 {
-    uint16_t *next = lane->next;
-    if (unlikely(next >= lane->hook_limit))
+    if (unlikely(lane->next >= lane->hook_limit))
         return false;
     uint64_t now = arch_ticks(), step = now - lane->last_ticks;
     if (unlikely(step >= SHORT_EXIT_TICKS))
@@ -51,8 +51,7 @@ INLINE bool exit_timed(struct lane *lane, struct frame *frame)
             return false;
     }
     lane->last_ticks = now;
-    *next = short_exit(step);
-    lane->next = next + 1;
+    stream_store_word(lane, short_exit(step), 1);
     lane->top = lane->written = frame - 1;
     return true;
 }

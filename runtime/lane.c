@@ -33,6 +33,11 @@ static uint32_t lanes_known(void)
     return count < LANE_LIMIT ? count : LANE_LIMIT;
 }
 
+bool lane_is_recording(const struct lane *lane)
+{
+    return session_is_recording() && lane->generation == session.generation;
+}
+
 void lanes_reset(void)
 {
     memset(standings, UNBORN, lanes_known());
@@ -168,9 +173,9 @@ void lane_recover(struct lane *lane)
             lane->top = lane->floor = lane->frames;
         if (lane->written > lane->top)
             lane->written = lane->top;
-        quiet_recover(lane);
         memset(lane->state->mirror, 0, sizeof lane->state->mirror);
         stream_recover(lane);
+        quiet_recover(lane);
         stream_reveal(lane, stream_now(lane));
         lane_leave(lane);
     }
@@ -204,7 +209,7 @@ void lane_retire(struct lane *lane)
 void lane_close(struct lane *lane)
 {
     SHIELDED;
-    if (lane->generation != session.generation)
+    if (!lane_is_recording(lane))
         return;
     end_track(lane);
     for (unsigned char standing = OWNED; !SWAP_IF(standings[lane->number], standing, FREE);

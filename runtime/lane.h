@@ -18,9 +18,11 @@ struct frame {
     struct call call;
     uint32_t *mirror; /* its cell in the mirror */
     bool needs_room;  /* stack_make_room must come before a call takes this frame */
-    uint32_t id; /* set once the frame is written, like the fields below */
+    /* The rest is set once the frame is written. */
     bool quiet;
+    uint32_t id;
     uint64_t start_ticks; /* 0 unless the call is timed and began on this lane */
+    uintptr_t slot;       /* where its return address is; 0 if that is not known */
 } __attribute__((aligned(64)));
 
 /* Marks in an entry's key, so that one comparison finds a function that is known and quiet. */
@@ -33,8 +35,10 @@ struct entry {
     uint32_t id;
     bool cheap_elsewhere : 1;
     bool unloadable : 1;
-    bool watched : 1;    /* TRACE_SNAPSHOT names it */
-    uint16_t slot_words; /* how far above `sp` its return address was last found */
+    bool watched : 1; /* TRACE_SNAPSHOT names it */
+    /* At the hook this far into the function, its return address is so many words above `sp`. */
+    unsigned site_offset : 12;
+    unsigned slot_words : 17;
     /* The evidence for or against being quiet, since the last verdict. */
     uint32_t calls; /* timed: how many; quiet: the running total at that verdict */
     uint32_t spent_ticks;
@@ -119,6 +123,9 @@ static inline void lane_leave(struct lane *lane)
     lane_fence();
     lane->gate = lane->seen_tick;
 }
+
+/* False once the recording has stopped, and for a lane that a child has not yet taken over. */
+bool lane_is_recording(const struct lane *lane);
 
 /* Forgets the parent's lanes, in a forked child. */
 void lanes_reset(void);

@@ -193,3 +193,33 @@ struct place module_place(uintptr_t address)
     return (struct place){ module, address - image.map->l_addr,
                            &module->cells[(address - image.start) / CELL_SPACING] };
 }
+
+uintptr_t module_function_start(uintptr_t address)
+{
+    /* .eh_frame_hdr as linkers write it: offsets from its own start, sorted by function. */
+    static const unsigned char encodings[] = { 1, 0x1b, 0x03, 0x3b };
+    const struct {
+        unsigned char encodings[4];
+        int32_t frames;
+        uint32_t count;
+        struct {
+            int32_t start, description;
+        } functions[];
+    } *table;
+    struct dl_find_object found;
+    if (_dl_find_object((void *)address, &found) != 0 || !(table = found.dlfo_eh_frame) ||
+        __builtin_memcmp(table->encodings, encodings, sizeof encodings) != 0)
+        return 0;
+    uintptr_t start = 0;
+    for (size_t low = 0, high = table->count; low < high;) {
+        size_t middle = low + (high - low) / 2;
+        uintptr_t candidate = (uintptr_t)table + (uintptr_t)(intptr_t)table->functions[middle].start;
+        if (candidate <= address) {
+            start = candidate;
+            low = middle + 1;
+        } else {
+            high = middle;
+        }
+    }
+    return start;
+}

@@ -26,6 +26,8 @@ struct place {
 void modules_reset(void);
 /* `address` must be in code that is running, so that no thread can unload it meanwhile. */
 struct place module_place(uintptr_t address);
+/* The start of the function that holds a running address, by the unwind table; or 0. */
+uintptr_t module_function_start(uintptr_t address);
 /* Grows whenever an address may have changed its meaning. */
 uint32_t module_unloads(void);
 void module_note_unload(void);

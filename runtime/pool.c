@@ -14,6 +14,7 @@
 #define SLAB_LIMIT (1U << 18)
 
 struct slab {
+    struct slab *older;
     char *start;
     size_t size_bytes;
     size_t used_bytes;
@@ -44,11 +45,25 @@ void *pool_take(struct pool *pool, size_t size_bytes)
     unsigned number = start ? ADD(slab_count, 1) : SLAB_LIMIT;
     if (number < SLAB_LIMIT) {
         /* Of two threads that get here at once, one leaves the rest of its slab unused. */
-        slabs[number] = (struct slab){ start, slab_bytes, size_bytes };
+        slabs[number] = (struct slab){ LOAD(pool->slab), start, slab_bytes, size_bytes };
         ADD(pool->total_bytes, slab_bytes);
-        STORE(pool->slab, &slabs[number]);
+        while (!SWAP_IF(pool->slab, slabs[number].older, &slabs[number]))
+            continue;
     }
     return start;
+}
+
+void memory_blank(void *start, size_t size_bytes)
+{
+    SYS(mmap, start, size_bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED,
+        -1, 0);
+}
+
+void pool_blank(struct pool *pool)
+{
+    for (const struct slab *slab = pool->slab; slab; slab = slab->older)
+        memory_blank(slab->start, slab->size_bytes);
+    pool->slab = NULL;
 }
 
 static void *map_private(size_t size_bytes)

@@ -14,6 +14,9 @@ struct pool {
 };
 
 void *pool_take(struct pool *pool, size_t size_bytes);
+/* Put private zeros in the place of a mapping, or of all of a pool's. */
+void memory_blank(void *start, size_t size_bytes);
+void pool_blank(struct pool *pool);
 
 /* Private memory. On failure, stops the recording and returns NULL. */
 void *memory_take(size_t size_bytes);

@@ -70,6 +70,7 @@ void quiet_recover(struct lane *lane)
         if (entry_is_quiet(entry) && !entry->ledger->counter.left)
             entry->ledger->counter.left = 1;
     }
+    quiet_tally(lane);
 }
 
 void quiet_declare_settled(struct lane *lane)
@@ -94,7 +95,7 @@ void quiet_begin_track(struct lane *lane)
 static void demote(struct lane *lane, struct entry *entry)
 {
     SHIELDED;
-    if (!ticker_keep_going() || !table_prepare_quiet(lane, entry))
+    if (!lane_is_recording(lane) || !ticker_keep_going() || !table_prepare_quiet(lane, entry))
         return;
     if (!lane->has_quiet) {
         lane->has_quiet = true;

@@ -30,7 +30,7 @@ void quiet_report(struct lane *lane, struct entry *entry);
 /* Reports the calls that are counted but not yet in the stream. */
 void quiet_tally_entry(struct lane *lane, struct entry *entry);
 void quiet_tally(struct lane *lane);
-/* Puts back what a hook took from a counter, if a signal handler jumped out just then. */
+/* Finishes a count or a report that a signal handler jumped out of. */
 void quiet_recover(struct lane *lane);
 /* After a tally: declares the stream complete, until the next quiet call takes that back. */
 void quiet_declare_settled(struct lane *lane);

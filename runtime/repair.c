@@ -4,12 +4,15 @@
  * that called it, and within a page of a known address. A frame may belong to a stack long gone. */
 #include "runtime/stack.h"
 
+#include "runtime/module.h"
 #include "runtime/stream.h"
+#include "runtime/table.h"
 
 #include <signal.h>
 
 /* Compilers put no more than this between a function's start and its enter hook. */
 #define PROLOGUE_LIMIT_BYTES 4096
+#define SLOT_WORDS_LIMIT (1U << 17)
 
 struct range {
     uintptr_t low, high;
@@ -59,83 +62,121 @@ static struct frame *inlined_parent(struct frame *host, struct frame *top, const
     return top;
 }
 
-/* For a frame above the call's return address, which may all the same have been left. */
-static bool was_left(const struct frame *host, const struct call *call, uintptr_t slot)
+/* Where the call's return address is if its frame has the size seen before; else 0. A search
+ * alone can be misled by a stale copy of that address among the function's unset locals. */
+static uintptr_t usual_slot(const struct call *call, const struct entry *entry)
 {
-    uintptr_t sp = host->call.sp, parent_sp = host[-1].call.sp;
-    if (sp - slot >= PAGE_BYTES || parent_sp - sp >= PAGE_BYTES)
-        return false;
-    if (arch_return_address(parent_sp) != host->call.call_site)
-        return search(sp, parent_sp, host->call.call_site) >= parent_sp;
-    /* One call instruction in the parent made both calls, so `slot` held only a stale copy. */
-    return host->call.call_site == call->call_site &&
-           host_of((struct frame *)host - 1)->call.function != host->call.function;
+    if (!entry || !entry->site_offset || entry->site_offset != call->site - call->function)
+        return 0;
+    return call->sp + entry->slot_words * sizeof(uintptr_t);
 }
 
-/* Searches on from `slot` for the call's return address, no further than `limit`. */
-static uintptr_t find_slot(const struct call *call, struct entry *entry, uintptr_t slot,
-                           uintptr_t limit)
+static bool holds(uintptr_t slot, uintptr_t value)
 {
-    uintptr_t usual = call->sp + entry->slot_words * sizeof(uintptr_t);
-    if (usual >= slot && usual < limit && *(const uintptr_t *)usual == call->call_site)
-        return usual;
-    slot = search(slot, limit, call->call_site);
+    return slot && *(const uintptr_t *)slot == value;
+}
+
+static void learn_slot(const struct call *call, struct entry *entry, uintptr_t slot)
+{
     size_t words = (slot - call->sp) / sizeof(uintptr_t);
-    /* Only a prologue has the same frame every time. */
-    if (slot < limit && words <= UINT16_MAX && call->site - call->function < PROLOGUE_LIMIT_BYTES)
-        entry->slot_words = (uint16_t)words;
-    return slot;
+    if (words < SLOT_WORDS_LIMIT && call->site - call->function < PROLOGUE_LIMIT_BYTES) {
+        entry->site_offset = (unsigned)(call->site - call->function);
+        entry->slot_words = (unsigned)words;
+    }
 }
 
-static struct frame *find_parent(struct lane *lane, struct call *call, struct entry *entry)
+/* For a frame above the call's return address, which may all the same have been left. */
+static bool was_left(const struct lane *lane, struct frame *host, const struct call *call,
+                     uintptr_t slot)
+{
+    /* If one call instruction in the parent made both calls, `slot` holds only a stale copy. */
+    if (host->call.call_site == call->call_site && host - 1 > lane->floor) {
+        uintptr_t parent = host_of(host - 1)->call.function;
+        if (parent != host->call.function && parent < call->call_site &&
+            module_function_start(call->call_site - 1) == parent)
+            return true;
+    }
+    uintptr_t sp = host->call.sp, parent_sp = host[-1].call.sp;
+    if (sp - slot >= PAGE_BYTES || parent_sp - sp >= PAGE_BYTES ||
+        arch_return_address(parent_sp) == host->call.call_site)
+        return false;
+    /* Its return address has been overwritten, where it usually is or wherever it may be. */
+    return usual_slot(&host->call, table_probe(lane, host->call.function)) ==
+               parent_sp - sizeof(uintptr_t) ||
+           search(sp, parent_sp, host->call.call_site) >= parent_sp;
+}
+
+/* The search for a call's return address, which goes on as frames turn out to be dead. */
+struct hunt {
+    uintptr_t slot;
+    bool found;
+};
+
+static void hunt_below(struct hunt *hunt, const struct frame *frame, const struct call *call,
+                       struct entry *entry)
+{
+    if (hunt->found)
+        return;
+    /* The lowest copy is never past the true slot, so it is safe to read there next time. */
+    hunt->slot = search(hunt->slot, frame->call.sp, call->call_site);
+    hunt->found = hunt->slot < frame->call.sp;
+    if (hunt->found)
+        learn_slot(call, entry, hunt->slot);
+}
+
+/* A handler on a signal stack says nothing about the frames on the other stack. */
+static bool is_on_signal_stack_above(struct lane *lane, const struct call *call, uintptr_t sp)
+{
+    struct range now = signal_stack();
+    if (!contains(now, call->sp) || contains(now, sp))
+        return false;
+    lane->alt_low = now.low;
+    lane->alt_high = now.high;
+    return true;
+}
+
+static struct frame *find_parent(struct lane *lane, struct call *call, struct entry *entry,
+                                 struct hunt *hunt)
 {
     struct range seen = { lane->alt_low, lane->alt_high };
     struct frame *frame = lane->top;
-    uintptr_t slot = call->sp;
     bool asked = false;
     for (struct frame *host; frame > lane->floor; frame = host - 1) {
         host = host_of(frame);
         uintptr_t sp = frame->call.sp;
-        if (contains(seen, sp) != contains(seen, call->sp)) {
-            if (contains(seen, sp))
-                continue;
-            if (contains(signal_stack(), call->sp))
-                break;
-        }
-        if (stack_is_direct_child(frame, call))
-            break;
+        if (contains(seen, sp) && !contains(seen, call->sp))
+            continue;
 
-        slot = find_slot(call, entry, slot, sp);
+        hunt_below(hunt, frame, call, entry);
         struct frame *parent = NULL;
         if (frame->call.call_site == call->call_site && call->sp <= sp)
             parent = inlined_parent(host, frame, call);
         /* Below its host's stack pointer only after alloca, or with arguments still pushed. */
-        if (parent && (call->sp == sp || slot >= sp)) {
+        if (parent && (call->sp == sp || hunt->slot >= sp)) {
             call->sp = sp;
             return parent;
         }
-        if (slot < sp && !was_left(host, call, slot))
+        if (hunt->slot < sp && !was_left(lane, host, call, hunt->slot))
             break;
-
-        /* A handler on a signal stack says nothing about the frames on the other stack. */
         if (!asked && call->sp > sp) {
             asked = true;
-            struct range now = signal_stack();
-            if (contains(now, call->sp) && !contains(now, sp)) {
-                lane->alt_low = now.low;
-                lane->alt_high = now.high;
+            if (is_on_signal_stack_above(lane, call, sp))
                 break;
-            }
         }
     }
     return frame;
 }
 
-void stack_repair(struct lane *lane, struct call *call, struct entry *entry)
+uintptr_t stack_repair(struct lane *lane, struct call *call, struct entry *entry)
 {
-    struct frame *parent = find_parent(lane, call, entry);
+    uintptr_t usual = usual_slot(call, entry);
+    struct hunt hunt = { usual, true };
+    if (!holds(usual, call->call_site))
+        hunt = (struct hunt){ call->sp, false };
+    struct frame *parent = find_parent(lane, call, entry, &hunt);
     if (parent != lane->top)
         stack_unwind(lane, parent, parent < lane->written ? stream_now(lane) : 0);
+    return hunt.found ? hunt.slot : 0;
 }
 
 struct frame *stack_match_exit(const struct lane *lane, const struct call *call)
@@ -156,11 +197,15 @@ struct frame *stack_match_exit(const struct lane *lane, const struct call *call)
     return below;
 }
 
-bool stack_interrupts(uintptr_t hook_sp, const struct call *call, bool entering)
+bool stack_interrupts(const struct lane *lane, const struct call *call, bool entering)
 {
+    uintptr_t hook_sp = lane->gate;
     struct range alternate = signal_stack();
     if (contains(alternate, call->sp) != contains(alternate, hook_sp))
         return contains(alternate, call->sp);
     uintptr_t limit = hook_sp - ARCH_SIGNAL_GAP_BYTES;
-    return (entering ? search(call->sp, limit, call->call_site) : call->sp) < limit;
+    if (!entering)
+        return call->sp < limit;
+    uintptr_t usual = usual_slot(call, table_probe(lane, call->function));
+    return (holds(usual, call->call_site) ? usual : search(call->sp, limit, call->call_site)) < limit;
 }

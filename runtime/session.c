@@ -90,6 +90,7 @@ static void announce(void)
 
 static bool open_trace(void)
 {
+    thread_leave_parent();
     session.pid = SYS(getpid);
     session.generation++;
     session.last_function = 0;

@@ -84,7 +84,7 @@ void stack_adopt(struct lane *lane, struct frame *top)
         const struct entry *entry = table_find(lane, frame->call.function);
         frame->id = entry ? entry->id : 0;
         frame->quiet = false;
-        frame->start_ticks = 0;
+        frame->start_ticks = frame->slot = 0;
     }
     lane->top = lane->written = top;
     uint64_t step = stream_advance(lane, stream_now(lane));

@@ -31,6 +31,13 @@ static inline bool stack_is_inlined_child(const struct frame *parent, const stru
            call->site > parent->call.site && !stack_crosses_prologue(parent->call.site, call);
 }
 
+/* For a written frame that looks like a call's parent: uninstrumented code with a frame of the same
+ * size may have taken its place. Quiet calls do not pay for this check. */
+static inline bool stack_was_overwritten(const struct frame *frame)
+{
+    return frame->slot && *(const uintptr_t *)frame->slot != frame->call.call_site;
+}
+
 /* An exit hook that was tail-called runs at the caller's stack pointer, and returns there. */
 static inline bool stack_is_exit_of(const struct frame *frame, const struct call *call)
 {
@@ -50,10 +57,11 @@ void stack_unwind(struct lane *lane, struct frame *keep, uint64_t ticks);
 /* Declares the frames up to `top` open without counting them as calls. */
 void stack_adopt(struct lane *lane, struct frame *top);
 
-/* Ends the frames that cannot be ancestors of the call. Corrects `call->sp` for an inlined one. */
-void stack_repair(struct lane *lane, struct call *call, struct entry *entry);
+/* Ends the frames that cannot be ancestors of the call, and corrects `call->sp` for an inlined
+ * one. Returns where the call's return address is, or 0. */
+uintptr_t stack_repair(struct lane *lane, struct call *call, struct entry *entry);
 /* The frame that an exit belongs to, or NULL. */
 struct frame *stack_match_exit(const struct lane *lane, const struct call *call);
-/* Whether the call runs in a signal handler on top of the hook that is at `hook_sp`. If not, a
+/* Whether the call runs in a signal handler on top of the hook that holds the lane. If not, a
  * handler has jumped out of that hook. */
-bool stack_interrupts(uintptr_t hook_sp, const struct call *call, bool entering);
+bool stack_interrupts(const struct lane *lane, const struct call *call, bool entering);

@@ -27,8 +27,7 @@ static void append(struct lane *lane, enum op op, const uint64_t *operands, size
         *end++ = (unsigned char)value;
     }
     size_t words = (size_t)(end - (unsigned char *)event + 1) / 2;
-    STORE(*event, (uint16_t)(words << 8 | (unsigned)op << 2));
-    lane->next = event + words;
+    stream_store_word(lane, (uint16_t)(words << 8 | (unsigned)op << 2), words);
 }
 
 #define APPEND(lane, op, ...) \
@@ -91,7 +90,7 @@ static void next_block(struct lane *lane)
     SHIELDED;
     stream_checkpoint(lane);
     struct block *block = NULL;
-    if (session_is_recording())
+    if (lane_is_recording(lane))
         block = session.settings.ring_bytes && lane->block ? ring_next_block(lane) : grow(lane);
     if (!block) {
         lane->next = lane->discard;
@@ -169,10 +168,11 @@ void stream_enter(struct lane *lane, uint32_t id, bool quiet, uint64_t ticks)
     struct frame *frame = lane->written + 1;
     frame->id = id;
     frame->quiet = quiet;
+    frame->slot = 0;
     frame->start_ticks = quiet ? 0 : ticks;
     uint64_t step = stream_advance(lane, ticks);
     if (!quiet && step < SHORT_ENTER_TICKS && id < SHORT_ENTER_FUNCTIONS)
-        lane->next = stream_store_enter(lane->next, step, id);
+        stream_store_enter(lane, step, id);
     else
         APPEND(lane, quiet ? OP_ENTER_QUIET : OP_ENTER, step, id);
     lane_fence();
@@ -183,7 +183,7 @@ void stream_exit(struct lane *lane, enum op op, uint64_t ticks)
 {
     uint64_t step = stream_advance(lane, ticks);
     if (op == OP_EXIT && step < SHORT_EXIT_TICKS)
-        *lane->next++ = short_exit(step);
+        stream_store_word(lane, short_exit(step), 1);
     else
         APPEND(lane, op, step);
     lane->written--;

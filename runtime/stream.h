@@ -9,12 +9,23 @@
                         sizeof((const uint64_t[]){ __VA_ARGS__ }) / sizeof(uint64_t))
 void stream_put_operands(struct lane *lane, enum op op, const uint64_t *operands, size_t count);
 
-/* One store, so that the event is whole or absent. Returns the end of the event. */
-static inline uint16_t *stream_store_enter(uint16_t *at, uint64_t step, uint32_t id)
+/* Each stores its event at once, and only then moves on: a handler that jumps out in between
+ * must leave no gap. */
+static inline void stream_store_enter(struct lane *lane, uint64_t step, uint32_t id)
 {
     typedef uint32_t pair_of_words __attribute__((aligned(2), may_alias));
+    uint16_t *at = lane->next;
     *(pair_of_words *)at = short_enter(step, id);
-    return at + 2;
+    lane_fence();
+    lane->next = at + 2;
+}
+
+static inline void stream_store_word(struct lane *lane, uint16_t first, size_t words)
+{
+    uint16_t *at = lane->next;
+    STORE(*at, first);
+    lane_fence();
+    lane->next = at + words;
 }
 
 /* Reads the clock, anchoring it afresh if that is due. */

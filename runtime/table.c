@@ -105,6 +105,8 @@ static bool identify(struct lane *lane, struct entry *entry, const struct place 
 struct entry *table_add(struct lane *lane, uintptr_t function)
 {
     SHIELDED;
+    if (!lane_is_recording(lane))
+        return NULL;
     size_t size_bytes = table_bytes(lane), spread = size_bytes < SPARSE_TABLE_BYTES ? 8 : 2;
     if (lane->table_used * spread * sizeof(struct entry) >= size_bytes &&
         !resize(lane, size_bytes * 2))

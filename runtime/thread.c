@@ -1,6 +1,7 @@
 /* Threads: their lanes, their names and their ends. */
 #include "runtime/thread.h"
 
+#include "runtime/file.h"
 #include "runtime/quiet.h"
 #include "runtime/session.h"
 #include "runtime/stream.h"
@@ -20,23 +21,26 @@ struct lane *thread_own_lane(void)
     return own_lane;
 }
 
-static bool is_recording(const struct lane *lane)
-{
-    return session_is_recording() && lane->generation == session.generation;
-}
-
 /* Other destructors may still make calls, so the lane stays with the thread until it is gone. */
 static void on_thread_exit(void *unused)
 {
     (void)unused;
-    if (is_recording(own_lane)) {
+    if (lane_is_recording(own_lane)) {
         lane_settle(own_lane, true);
         lane_retire(own_lane);
     }
 }
 
+void thread_leave_parent(void)
+{
+    for (struct lane *lane = fntrace_lane; lane && lane != &lane_none && lane_is_busy(lane);
+         lane = lane->side)
+        file_disown(lane->block_end ? lane->block : NULL);
+}
+
 void threads_init(void)
 {
+    pthread_atfork(NULL, NULL, thread_leave_parent);
     has_exit_key = pthread_key_create(&exit_key, on_thread_exit) == 0 && exit_key < INLINE_KEYS;
 }
 
@@ -65,7 +69,7 @@ void thread_note_name(pthread_t thread, const char *name)
     if (!session_is_recording())
         return;
     if (pthread_equal(thread, pthread_self())) {
-        if (is_recording(own_lane))
+        if (lane_is_recording(own_lane))
             set_name(own_lane, name, strlen(name));
         return;
     }
@@ -94,7 +98,7 @@ static void read_name(struct lane *lane)
 
 void threads_finish(void)
 {
-    if (is_recording(own_lane)) {
+    if (lane_is_recording(own_lane)) {
         lane_settle(own_lane, false);
         quiet_declare_settled(own_lane);
         stream_checkpoint(own_lane);

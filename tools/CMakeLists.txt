@@ -1,15 +1,15 @@
 add_compile_definitions(BIN_TO_LIB="${bin_to_lib}")
 
-function(add_compiler_wrapper name compiler variable example)
+function(add_compiler_wrapper name compiler variable example is_cxx)
   add_executable(${name} trace-cc.c installation.c)
   target_link_libraries(${name} PRIVATE PkgConfig::GLIB)
   target_compile_definitions(${name} PRIVATE
     PROGRAM="${name}" DEFAULT_COMPILER="${compiler}" COMPILER_VARIABLE="${variable}"
-    EXAMPLE_SOURCE="${example}" LIB_TO_INCLUDE="${lib_to_include}"
+    EXAMPLE_SOURCE="${example}" IS_CXX=${is_cxx} LIB_TO_INCLUDE="${lib_to_include}"
     LINK_FLAGS="${FNTRACE_LINK_FLAGS}" STATIC_LINK_FLAGS="${FNTRACE_STATIC_LINK_FLAGS}")
 endfunction()
-add_compiler_wrapper(trace-cc cc TRACE_CC prog.c)
-add_compiler_wrapper(trace-c++ c++ TRACE_CXX prog.cpp)
+add_compiler_wrapper(trace-cc cc TRACE_CC prog.c 0)
+add_compiler_wrapper(trace-c++ c++ TRACE_CXX prog.cpp 1)
 
 add_executable(trace-run trace-run.c installation.c ../runtime/settings.c ../runtime/text.c)
 target_link_libraries(trace-run PRIVATE PkgConfig::GLIB)

@@ -16,7 +16,7 @@ static const char usage[] =
     "\n"
     "  --trace-compiler=COMMAND  the compiler (or set " COMPILER_VARIABLE "; default: " DEFAULT_COMPILER ")\n"
     "  --trace-inlined           trace more, at a cost (or set TRACE_INLINED=1): with clang the\n"
-    "                            inlined functions, with gcc also those from system headers\n"
+    "                            inlined functions, with g++ also those from system headers\n"
     "\n"
     "Example:\n"
     "  " PROGRAM " -O2 -g -o prog " EXAMPLE_SOURCE " && trace-run -- ./prog\n";
@@ -104,8 +104,9 @@ static const char *instrumenting_flags(bool clang, bool inlined)
     if (clang)
         return inlined ? "-Qunused-arguments -finstrument-functions"
                        : "-Qunused-arguments -finstrument-functions-after-inlining";
-    /* gcc always traces inlined functions, but can leave out those in system headers. */
-    return inlined ? "-finstrument-functions -finstrument-functions-exclude-file-list=/usr/lib/gcc/"
+    /* gcc always traces inlined functions, but can leave out those in system headers. In C that
+     * would also lose a function that is only declared in one, such as the program's own malloc. */
+    return inlined || !IS_CXX ? "-finstrument-functions -finstrument-functions-exclude-file-list=/usr/lib/gcc/"
                    : "-finstrument-functions "
                      "-finstrument-functions-exclude-file-list=/usr/lib/gcc/,/usr/include/";
 }

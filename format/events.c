@@ -95,10 +95,6 @@ bool event_operands(const uint16_t *event, uint64_t operands[OP_OPERAND_LIMIT])
 size_t lane_first_block(const struct trace *trace, const struct lane_index *lane)
 {
     const struct extent *blocks = (const struct extent *)lane->blocks->data;
-    if (!trace->ring_bytes || trace->sealed || !lane->blocks->len)
-        return 0;
-    size_t first = lane->blocks->len - 1;
-    while (first && blocks[first - 1].sequence + 1 == blocks[first].sequence)
-        first--;
-    return first;
+    return trace->ring_bytes && lane->blocks->len > 1 && blocks[0].sequence == 0 &&
+           blocks[1].sequence > 1;
 }

@@ -39,5 +39,6 @@ static inline size_t event_length(uint16_t word)
 /* Decodes the operands of a long event; the missing ones are 0. False if they overrun it. */
 bool event_operands(const uint16_t *event, uint64_t operands[OP_OPERAND_LIMIT]);
 
-/* The blocks of a lane that are worth reading: in a ring, those after the last gap. */
+/* The first block worth reading. A lane's very first is not part of the ring, and may be left
+ * from long before all the others. */
 size_t lane_first_block(const struct trace *trace, const struct lane_index *lane);

@@ -272,7 +272,7 @@ static void take_lane(struct decoder *decoder, const struct lane_index *lane)
         const struct extent *extent = &g_array_index(lane->blocks, struct extent, i);
         if (extent->sequence != expected) {
             whole = false;
-            if (trace->ring_bytes && (!expected || trace->snapshot_reason))
+            if (trace->ring_bytes)
                 trace->dropped = true;
             else if (!trace_is_moving(trace))
                 trace_note_damage(trace, extent->offset, "events before this block are missing");

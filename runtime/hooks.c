@@ -23,7 +23,7 @@ INLINE bool enter_timed(struct lane *lane, struct frame *frame, uint32_t id)
 {
     if (unlikely(lane->next >= lane->hook_limit || id >= SHORT_ENTER_FUNCTIONS ||
                  lane->written != frame - 1 ||
-                 stack_was_overwritten(frame - 1)))
+                 stack_is_doubtful(frame - 1, &frame->call)))
         return false;
     frame->slot = frame->call.sp == frame[-1].call.sp ? frame[-1].slot
                                                       : frame[-1].call.sp - sizeof(uintptr_t);
@@ -161,7 +161,8 @@ void __cyg_profile_func_exit(void *function, void *call_site)
 #define BOTH_VERSIONS(hook) \
     __asm__(".globl " hook "_glibc\n.type " hook "_glibc, @function\n" \
             ".set " hook "_glibc, " hook "\n" \
-            ".symver " hook "_glibc, " hook "@" ARCH_GLIBC_VERSION)
+            ".symver " hook "_glibc, " hook "@" ARCH_GLIBC_VERSION "\n" \
+            ".symver " hook ", " hook "@@@FNTRACE_1")
 BOTH_VERSIONS("__cyg_profile_func_enter");
 BOTH_VERSIONS("__cyg_profile_func_exit");
 #endif

@@ -9,7 +9,7 @@
 
 /* Pieces of different threads share no cache line. */
 #define PIECE_ALIGN 64
-#define SLAB_LIMIT_BYTES (256UL << 10)
+#define SLAB_LIMIT_BYTES (128UL << 10)
 #define OWN_MAPPING_BYTES (16UL << 10)
 #define SLAB_LIMIT (1U << 18)
 
@@ -39,7 +39,7 @@ void *pool_take(struct pool *pool, size_t size_bytes)
 
     size_t slab_bytes = FIRST_CLAIM_BYTES;
     while (slab_bytes < size_bytes ||
-           (slab_bytes < SLAB_LIMIT_BYTES && slab_bytes * 8 < LOAD(pool->total_bytes)))
+           (slab_bytes < SLAB_LIMIT_BYTES && slab_bytes * 32 < LOAD(pool->total_bytes)))
         slab_bytes *= 2;
     char *start = pool->map(slab_bytes);
     unsigned number = start ? ADD(slab_count, 1) : SLAB_LIMIT;

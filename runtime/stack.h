@@ -31,11 +31,13 @@ static inline bool stack_is_inlined_child(const struct frame *parent, const stru
            call->site > parent->call.site && !stack_crosses_prologue(parent->call.site, call);
 }
 
-/* For a written frame that looks like a call's parent: uninstrumented code with a frame of the same
- * size may have taken its place. Quiet calls do not pay for this check. */
-static inline bool stack_was_overwritten(const struct frame *frame)
+/* For a written frame that looks like the parent of a call. If a jump has left it, uninstrumented
+ * code or a sibling from the same call site may have taken its place. Quiet calls skip this. */
+static inline bool stack_is_doubtful(const struct frame *parent, const struct call *call)
 {
-    return frame->slot && *(const uintptr_t *)frame->slot != frame->call.call_site;
+    return (parent->slot && *(const uintptr_t *)parent->slot != parent->call.call_site) ||
+           (parent->call.call_site == call->call_site && parent->call.function != call->function &&
+            parent->call.sp != call->sp);
 }
 
 /* An exit hook that was tail-called runs at the caller's stack pointer, and returns there. */

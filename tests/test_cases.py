@@ -1,7 +1,7 @@
 """The awkward programs behave as they do untraced, and their call trees are right."""
 
 import pytest
-from harness import BUILD, CXX, TESTS
+from harness import BUILD, CXX, LIBDIR, TESTS
 
 CASES = sorted(path.parent for path in TESTS.glob("cases/*/expect"))
 each_case = pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)
@@ -86,6 +86,15 @@ def test_trace_cc(lab, case, cc):
     case.check_both_levels()
     lab.view("seal", lab.traces)
     lab.view("convert", "-o", "/dev/null", lab.traces)
+
+
+@each_case
+def test_bare_link_flag(lab, case):
+    """With -lfntrace alone the hooks are the library's own, found by their symbol version."""
+    case = Case(lab, case, "clang", "-O2")
+    libs = lab.libs("--static") if case.static else [f"-L{LIBDIR}", f"-Wl,-rpath,{LIBDIR}", "-lfntrace"]
+    case.build("-finstrument-functions", libs)
+    case.check_both_levels()
 
 
 @each_case

@@ -1,0 +1,58 @@
+"""Duktape and SQLite, under gcc and clang: counts equal independent ones, and Perfetto opens them."""
+
+import collections
+import shutil
+import sys
+
+import pytest
+from harness import CXX, ROOT, TESTS, need
+
+sys.path.append(str(ROOT / "bench"))
+from workloads import INSTRUMENT, Workload, compile_once
+
+SIZES = {"js": 1, "sql": 10000}
+
+
+def own_calls(lab):
+    calls = collections.Counter()
+    for row in lab.json("summary")["functions"]:
+        if row["module"].endswith("/prog"):
+            calls[row["name"]] += row["calls"]
+    return calls
+
+
+@pytest.mark.parametrize("cc", CXX)
+@pytest.mark.parametrize("name", SIZES)
+def test_counts_equal_a_counting_hook(lab, name, cc):
+    need(name != "sql" or shutil.which("npm"), "npm, to get SQLite's source")
+    counter = compile_once("gcc", TESTS / "programs/counting_hooks.c", [])
+    Workload(name, cc).link(lab.path / "prog", [INSTRUMENT[cc]],
+                            [str(counter), "-Wl,--wrap=__cyg_profile_func_enter",
+                             "-Wl,-u,__cyg_profile_func_exit", *lab.libs()])
+    symbols = map(str.split, lab.run("nm", "--defined-only", "prog").stdout.splitlines())
+    names = {int(address, 16): symbol for address, kind, symbol in symbols if kind in "tT"}
+    plain = lab.run("./prog", SIZES[name]).stdout
+    for level in 2, 3:
+        assert lab.trace(SIZES[name], level=level).stdout == plain
+        expected = collections.Counter()
+        for offset, count in map(str.split, (lab.path / "counts").read_text().splitlines()):
+            expected[names[int(offset)]] += int(count)
+        assert len(expected) > 200 and own_calls(lab) == expected
+        assert all(path.startswith("main") for path in lab.paths())
+        [[[roots]]] = lab.perfetto(
+            "select count(*) from slice where depth = 0 and name not glob '[[]tick*'",
+            options=["--max-slices", 300_000])
+        assert roots == 1
+
+
+@pytest.mark.parametrize("cc", CXX)
+def test_sqlite_paths_equal_uftrace(lab, cc):
+    need(shutil.which("uftrace") and shutil.which("npm"), "uftrace and npm")
+    Workload("sql", cc).link(lab.path / "prog", [INSTRUMENT[cc]], [])
+    lab.run("uftrace", "record", "--no-libcall", "--no-event", "./prog", 500)
+    dump = lab.run("uftrace", "dump", "--flame-graph", "--no-pager", "--sample-time", "0").stdout
+    expected = collections.Counter()
+    for path, count in map(str.split, dump.splitlines()):
+        expected[path] += int(count)
+    lab.run("trace-run", "--level", "3", "-o", "traces/", "./prog", 500)
+    assert len(expected) > 2000 and lab.paths() == expected

@@ -87,8 +87,9 @@ class Bench:
     def uftrace(self, program: Path) -> float:
         data = self.scratch / "uftrace.data"
         shutil.rmtree(data, ignore_errors=True)
-        return self.run("uftrace", "record", "--no-libcall", "--no-event", "-d", data,
-                        program).seconds
+        return self.run(
+            "uftrace", "record", "--no-libcall", "--no-event", "-d", data, program
+        ).seconds
 
 
 def print_table(heads: Iterable[str], rows: dict[str, list[str]]) -> None:
@@ -108,7 +109,8 @@ def per_call(bench: Bench, names: list[str], peers: bool) -> None:
             for link in "trace-cc", "pkg-config":
                 jobs[f"{label}, {link}"] = bench.timer(programs[link], LEVEL=level)
         jobs["default level, `-lfntrace` preloaded"] = bench.timer(
-            "env", f"LD_PRELOAD={library_folder(bench)}/libfntrace.so", programs["bare"], LEVEL="2")
+            "env", f"LD_PRELOAD={library_folder(bench)}/libfntrace.so", programs["bare"], LEVEL="2"
+        )
         jobs["level 3, `TRACE_RING=64M`"] = bench.timer(programs["trace-cc"], LEVEL="3", RING="64M")
         jobs["tracing off"] = bench.timer(programs["trace-cc"])
         seconds = bench.best(jobs)
@@ -125,9 +127,11 @@ def per_call(bench: Bench, names: list[str], peers: bool) -> None:
             rows.setdefault(label, []).append(f"{(value - plain) * 1e9 / calls:.1f} ({ratio:.2f})")
 
         bench.run(programs["trace-cc"], LEVEL="3")
-        figures = {"bytes per call, default level": default_bytes / calls,
-                   "bytes per call, level 3": bench.trace_bytes() / calls,
-                   **time_views(bench, peers)}
+        figures = {
+            "bytes per call, default level": default_bytes / calls,
+            "bytes per call, level 3": bench.trace_bytes() / calls,
+            **time_views(bench, peers),
+        }
         figures["bytes per call, level 3, sealed"] = bench.trace_bytes() / calls
         for label, value in figures.items():
             views.setdefault(label, []).append(f"{value:.2f}")
@@ -141,20 +145,25 @@ def library_folder(bench: Bench) -> str:
 
 def time_views(bench: Bench, peers: bool) -> dict[str, float]:
     """Time the views of the present trace, which ends up sealed."""
+
     def view(*arguments: str) -> Callable[[], float]:
         return bench.timer("trace-view", *arguments, bench.traces)
 
-    seconds = bench.best({
-        "`summary`": view("summary"),
-        "`tree`": view("tree"),
-        "`convert`": view("convert", "-o", "/dev/null"),
-        "`convert --max-slices 0`": view("convert", "--max-slices", "0", "-o", "/dev/null"),
-    }, 2)
+    seconds = bench.best(
+        {
+            "`summary`": view("summary"),
+            "`tree`": view("tree"),
+            "`convert`": view("convert", "-o", "/dev/null"),
+            "`convert --max-slices 0`": view("convert", "--max-slices", "0", "-o", "/dev/null"),
+        },
+        2,
+    )
     if peers:
         data = bench.scratch / "uftrace.data"
         seconds["`uftrace report`"] = bench.run("uftrace", "report", "-d", data).seconds
         seconds["`uftrace dump --chrome`"] = bench.run(
-            "sh", "-c", 'uftrace dump --chrome -d "$0" >/dev/null', data).seconds
+            "sh", "-c", 'uftrace dump --chrome -d "$0" >/dev/null', data
+        ).seconds
     seconds["`seal`"] = view("seal")()
     seconds["`summary`, sealed"] = view("summary")()
     return seconds
@@ -164,31 +173,40 @@ def fixed_costs(bench: Bench) -> None:
     plain, traced = bench.scratch / "threads.plain", bench.scratch / "threads.cc"
     source = SOURCES / "threads.c"
     bench.run(bench.compiler, "-O2", "-pthread", source, "-o", plain)
-    bench.run("trace-cc", f"--trace-compiler={bench.compiler}", "-O2", "-pthread", source, "-o",
-              traced)
+    bench.run(
+        "trace-cc", f"--trace-compiler={bench.compiler}", "-O2", "-pthread", source, "-o", traced
+    )
 
     def added(*arguments: str, runs: int = 0) -> float:
-        seconds = bench.best({"plain": bench.timer(plain, *arguments),
-                              "traced": bench.timer(traced, *arguments, LEVEL="2")}, runs)
+        seconds = bench.best(
+            {
+                "plain": bench.timer(plain, *arguments),
+                "traced": bench.timer(traced, *arguments, LEVEL="2"),
+            },
+            runs,
+        )
         return seconds["traced"] - seconds["plain"]
 
     def slowest_thread(count: str, level: str) -> Callable[[], float]:
         depth = "36" if level == "2" else "33"
-        return lambda: max(map(float, bench.run(traced, "busy", count, depth,
-                                                LEVEL=level).stdout.split()))
+        return lambda: max(
+            map(float, bench.run(traced, "busy", count, depth, LEVEL=level).stdout.split())
+        )
 
     rows = {"start-up and exit": f"{added('busy', '1', '20', runs=50) * 1e3:.2f} ms"}
     for level in "2", "3":
         times = bench.best({count: slowest_thread(count, level) for count in ("1", "2")})
         rows[f"the slower of two busy threads against one, level {level}"] = (
-            f"{times['2'] / times['1'] - 1:+.1%}")
+            f"{times['2'] / times['1'] - 1:+.1%}"
+        )
     rows["a short thread, of 20,000"] = f"{added('short', '20000') / 20000 * 1e6:.1f} us"
     rows["an idle thread, of 2,000 at once"] = f"{added('idle', '2000') / 2000 * 1e6:.1f} us"
     rows["file per idle thread"] = f"{bench.trace_bytes() / 2000 / 1024:.1f} KB"
     base_mb = bench.measure(plain, "busy", "1", "38").resident_mb
     long_mb = bench.measure(traced, "busy", "1", "38", LEVEL="3").resident_mb
     rows[f"resident memory, one thread writing {bench.trace_bytes() / 1e6:.0f} MB"] = (
-        f"{long_mb - base_mb:.1f} MB")
+        f"{long_mb - base_mb:.1f} MB"
+    )
     print_table(["added cost", "measured"], {label: [value] for label, value in rows.items()})
 
 

@@ -26,8 +26,12 @@ def sqlite_folder() -> Path:
     if not (folder / "sqlite3.h").exists():
         folder.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory() as scratch:
-            subprocess.run(["npm", "pack", "--silent", SQLITE_PACKAGE], cwd=scratch, check=True,
-                           stdout=subprocess.DEVNULL)
+            subprocess.run(
+                ["npm", "pack", "--silent", SQLITE_PACKAGE],
+                cwd=scratch,
+                check=True,
+                stdout=subprocess.DEVNULL,
+            )
             with tarfile.open(next(Path(scratch).glob("*.tgz"))) as archive:
                 for name in "sqlite3.c", "sqlite3.h":
                     member = archive.extractfile(f"package/deps/sqlite3/{name}")
@@ -37,7 +41,7 @@ def sqlite_folder() -> Path:
 
 
 def compile_once(driver: str, source: Path, flags: list[str]) -> Path:
-    """Compile at -O2 into the cache: objects do not depend on fntrace, and SQLite takes a minute."""
+    """Compile at -O2 into the cache: objects do not depend on fntrace, and SQLite is slow."""
     tag = "".join(flag for flag in flags if flag.startswith("-f")).replace("/", "_")
     target = cache_folder() / f"{source.name}.{driver}{tag}.o"
     if not target.exists() or target.stat().st_mtime < source.stat().st_mtime:
@@ -68,6 +72,9 @@ class Workload:
     def link(self, target: Path, flags: list[str], extra: list[str], driver: str = "") -> Path:
         """Link objects compiled with `flags`; `driver` may be a wrapper of the compiler."""
         environment = {**os.environ, "TRACE_CC": self.driver, "TRACE_CXX": self.driver}
-        subprocess.run([driver or self.driver, *self.objects(flags), *extra, "-lm", "-o", target],
-                       check=True, env=environment)
+        subprocess.run(
+            [driver or self.driver, *self.objects(flags), *extra, "-lm", "-o", target],
+            check=True,
+            env=environment,
+        )
         return target

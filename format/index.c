@@ -239,7 +239,8 @@ static void check_whole(const struct indexer *indexer, const struct extent *last
 {
     struct trace *trace = indexer->trace;
     /* The runtime writes the status block next, into space that it has claimed with the header. */
-    bool died_at_start = !trace->sealed && last->offset == 0 && trace->size_bytes == FIRST_CLAIM_BYTES;
+    bool died_at_start =
+        !trace->sealed && last->offset == 0 && trace->size_bytes == FIRST_CLAIM_BYTES;
     if (trace->live)
         return;
     if (trace->size_bytes < MAX(trace->status.size_bytes, last->offset + last->size_bytes))

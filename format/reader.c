@@ -229,8 +229,7 @@ static void add_open_calls(struct decoder *decoder, const struct lane_state *sta
     uint64_t start_ns = start_known ? MIN(state->mirror_open.ns, decoder->end_ns) : decoder->end_ns;
     for (unsigned i = 0; i < MIRROR_FRAMES; i++) {
         uint32_t function;
-        uint32_t id =
-            state->mirror[(nesting_true_depth(nesting) + 1) % MIRROR_FRAMES];
+        uint32_t id = state->mirror[(nesting_true_depth(nesting) + 1) % MIRROR_FRAMES];
         if (!id || !look_up(decoder, id, &function))
             break;
         nesting->now_ns = MAX(nesting->now_ns, start_ns);

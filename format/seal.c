@@ -70,8 +70,8 @@ static void put_ledger(struct sealer *sealer, const struct extent *extent)
     size_t kept = 0;
     for (size_t i = 0; i < (extent->size_bytes - sizeof(struct block)) / sizeof *entries; i++) {
         struct ledger_entry entry = entries[i];
-        if (trace->live && entry.counter.due - entry.counter.left - entry.reported >
-                               COUNT_PERIOD_LIMIT)
+        if (trace->live &&
+            entry.counter.due - entry.counter.left - entry.reported > COUNT_PERIOD_LIMIT)
             entry.reported = entry.counter.due - entry.counter.left;
         if (entry.function < trace->functions->len &&
             g_array_index(trace->functions, uint32_t, entry.function))

@@ -139,8 +139,9 @@ static enum trace_opening identify(struct trace *trace, GError **error)
                    trace->path);
         return TRACE_EMPTY;
     }
-    (void)fail(error, has_name ? "%s: damaged at offset 0: the header cannot be read"
-                               : "%s is not an fntrace trace: it has no header at offset 0",
+    (void)fail(error,
+               has_name ? "%s: damaged at offset 0: the header cannot be read"
+                        : "%s is not an fntrace trace: it has no header at offset 0",
                trace->path);
     return has_name ? TRACE_UNREADABLE : TRACE_FOREIGN;
 }

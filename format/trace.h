@@ -42,11 +42,11 @@ struct trace {
 
     struct status status;
     uint64_t status_offset; /* of that block's body; 0 if it is missing */
-    GArray *kept;      /* struct extent: the records and ledgers that a seal copies */
-    GPtrArray *lanes;  /* struct lane_index, by number */
-    GArray *functions; /* uint32_t: the catalog's index for each id, or 0 */
-    bool dropped;      /* the ring has overwritten events */
-    GPtrArray *damage; /* messages */
+    GArray *kept;           /* struct extent: the records and ledgers that a seal copies */
+    GPtrArray *lanes;       /* struct lane_index, by number */
+    GArray *functions;      /* uint32_t: the catalog's index for each id, or 0 */
+    bool dropped;           /* the ring has overwritten events */
+    GPtrArray *damage;      /* messages */
 };
 
 enum trace_opening { TRACE_OPENED, TRACE_EMPTY, TRACE_FOREIGN, TRACE_UNREADABLE };

@@ -29,9 +29,9 @@ __attribute__((used)) static const struct entry_points own_entry_points = {
 __asm__(".pushsection .note.fntrace, \"a\", @note\n"
         ".balign 4\n"
         ".long 8, 4, " VALUE_STRING(ENTRY_POINTS_VERSION) "\n"
-        ".asciz \"fntrace\"\n"
-        ".long own_entry_points - .\n"
-        ".popsection");
+                                                          ".asciz \"fntrace\"\n"
+                                                          ".long own_entry_points - .\n"
+                                                          ".popsection");
 
 static int find_first_copy(struct dl_phdr_info *module, size_t info_bytes, void *result)
 {
@@ -72,7 +72,8 @@ bool copies_settle(void)
     SHIELDED;
     copies_see_dlclose = module_of(dlsym(RTLD_DEFAULT, "dlclose")) == own;
     /* Looked up, since a static link warns of any mention of dlopen. */
-    void *(*open_module)(const char *, int) = (void *(*)(const char *, int))dlsym(RTLD_DEFAULT, "dlopen");
+    void *(*open_module)(const char *, int) =
+        (void *(*)(const char *, int))dlsym(RTLD_DEFAULT, "dlopen");
     if (open_module && !copies_see_dlclose)
         open_module(own->l_name, RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE);
     return true;

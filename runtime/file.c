@@ -106,8 +106,8 @@ static long write_zeros(int fd, uint64_t offset, size_t size_bytes)
 {
     static char zeros[EVENT_BLOCK_LIMIT_BYTES];
     while (size_bytes) {
-        long written = SYS(pwrite64, fd, zeros,
-                           size_bytes < sizeof zeros ? size_bytes : sizeof zeros, offset);
+        long written =
+            SYS(pwrite64, fd, zeros, size_bytes < sizeof zeros ? size_bytes : sizeof zeros, offset);
         if (written <= 0)
             return written ? written : -EIO;
         offset += (uint64_t)written;

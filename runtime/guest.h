@@ -40,7 +40,8 @@ struct shield shield_raise(void);
 void shield_lower(const struct shield *shield);
 
 /* Until the end of the block: no signal handler runs, hooks are ignored and errno is kept. */
-#define SHIELDED __attribute__((cleanup(shield_lower), unused)) struct shield shield = shield_raise()
+#define SHIELDED \
+    __attribute__((cleanup(shield_lower), unused)) struct shield shield = shield_raise()
 
 bool guest_same_file(int fd, const struct stat *known);
 

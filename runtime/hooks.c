@@ -22,8 +22,7 @@ HOOK void __cyg_profile_func_exit(void *function, void *call_site);
 INLINE bool enter_timed(struct lane *lane, struct frame *frame, uint32_t id)
 {
     if (unlikely(lane->next >= lane->hook_limit || id >= SHORT_ENTER_FUNCTIONS ||
-                 lane->written != frame - 1 ||
-                 stack_is_doubtful(frame - 1, &frame->call)))
+                 lane->written != frame - 1 || stack_is_doubtful(frame - 1, &frame->call)))
         return false;
     frame->slot = frame->call.sp == frame[-1].call.sp ? frame[-1].slot
                                                       : frame[-1].call.sp - sizeof(uintptr_t);

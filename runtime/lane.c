@@ -69,7 +69,8 @@ static bool enrol(struct lane *lane)
     ADD(file_status->lanes, 1);
     lane->state = (struct lane_state *)(block + 1);
     lane->generation = session.generation;
-    lane->weighs_calls = session.settings.level < LEVEL_QUIET || session.settings.snapshot_function[0];
+    lane->weighs_calls =
+        session.settings.level < LEVEL_QUIET || session.settings.snapshot_function[0];
     lane->random = clock_ticks();
     stack_link_mirror(lane);
     lanes[lane->number] = lane;

@@ -30,7 +30,7 @@ struct frame {
 #define ENTRY_IN_DOUBT (1ULL << 63) /* a module was unloaded since the entry was checked */
 
 struct entry {
-    uintptr_t key; /* the function's address, and marks; 0 in a free slot */
+    uintptr_t key;               /* the function's address, and marks; 0 in a free slot */
     struct ledger_entry *ledger; /* NULL until this lane defines the function or makes it quiet */
     uint32_t id;
     bool cheap_elsewhere : 1;

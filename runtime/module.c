@@ -122,8 +122,8 @@ static bool describe(struct module *module, const struct image *image, char *scr
     text_add_number(&own, (uint64_t)session.pid, 10, 1);
     text_add(&own, "/exe");
     struct stat file = { 0 };
-    bool by_link = image->is_program && getauxval(AT_BASE) &&
-                   SYS(newfstatat, AT_FDCWD, link, &file, 0) == 0;
+    bool by_link =
+        image->is_program && getauxval(AT_BASE) && SYS(newfstatat, AT_FDCWD, link, &file, 0) == 0;
     if (!by_link)
         SYS(newfstatat, AT_FDCWD, path.data, &file, 0);
     snapshot_find_watched(&module->watched, by_link ? link : path.data);
@@ -205,7 +205,7 @@ uintptr_t module_function_start(uintptr_t address)
         struct {
             int32_t start, description;
         } functions[];
-    } *table;
+    } * table;
     struct dl_find_object found;
     if (_dl_find_object((void *)address, &found) != 0 || !(table = found.dlfo_eh_frame) ||
         __builtin_memcmp(table->encodings, encodings, sizeof encodings) != 0)
@@ -213,7 +213,8 @@ uintptr_t module_function_start(uintptr_t address)
     uintptr_t start = 0;
     for (size_t low = 0, high = table->count; low < high;) {
         size_t middle = low + (high - low) / 2;
-        uintptr_t candidate = (uintptr_t)table + (uintptr_t)(intptr_t)table->functions[middle].start;
+        uintptr_t candidate =
+            (uintptr_t)table + (uintptr_t)(intptr_t)table->functions[middle].start;
         if (candidate <= address) {
             start = candidate;
             low = middle + 1;

@@ -207,5 +207,6 @@ bool stack_interrupts(const struct lane *lane, const struct call *call, bool ent
     if (!entering)
         return call->sp < limit;
     uintptr_t usual = usual_slot(call, table_probe(lane, call->function));
-    return (holds(usual, call->call_site) ? usual : search(call->sp, limit, call->call_site)) < limit;
+    return (holds(usual, call->call_site) ? usual : search(call->sp, limit, call->call_site)) <
+           limit;
 }

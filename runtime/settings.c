@@ -110,8 +110,13 @@ static bool parse_size(struct span span, uint64_t least, uint64_t *bytes)
 static bool parse_duration(struct span span, uint64_t *ns)
 {
     static const struct named_value units[] = {
-        { "ns", 1 },        { "us", 1000 },            { "\u00b5s", 1000 }, { "ms", 1000000 },
-        { "s", SECOND_NS }, { "min", 60 * SECOND_NS }, { 0 },
+        { "ns", 1 },
+        { "us", 1000 },
+        { "\u00b5s", 1000 },
+        { "ms", 1000000 },
+        { "s", SECOND_NS },
+        { "min", 60 * SECOND_NS },
+        { 0 },
     };
     return parse_quantity(span, units, ns);
 }
@@ -178,8 +183,8 @@ static bool parse_output(struct settings *settings, struct span span)
 
 static bool parse_ring(struct settings *settings, struct span span)
 {
-    return is_off(span) || (parse_size(span, 64 * KIB, &settings->ring_bytes) &&
-                            settings->ring_bytes <= 4 * GIB);
+    return is_off(span) ||
+           (parse_size(span, 64 * KIB, &settings->ring_bytes) && settings->ring_bytes <= 4 * GIB);
 }
 
 static bool parse_max_size(struct settings *settings, struct span span)

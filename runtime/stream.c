@@ -70,9 +70,9 @@ void stream_checkpoint(struct lane *lane)
 static struct block *grow(struct lane *lane)
 {
     size_t size_bytes = lane->block ? block_size(lane->block) * 2 : FIRST_BLOCK_BYTES;
-    struct block *block = file_add_block(
-        BLOCK_EVENTS, lane->number, lane->state->blocks,
-        size_bytes < EVENT_BLOCK_LIMIT_BYTES ? size_bytes : EVENT_BLOCK_LIMIT_BYTES);
+    struct block *block =
+        file_add_block(BLOCK_EVENTS, lane->number, lane->state->blocks,
+                       size_bytes < EVENT_BLOCK_LIMIT_BYTES ? size_bytes : EVENT_BLOCK_LIMIT_BYTES);
     if (block && lane->block)
         file_unmap_block(lane->block);
     return block;

@@ -44,7 +44,7 @@ static struct {
     int phase;
     int wanted;
     int aside;
-    int tid;       /* the kernel clears it when the thread has left its stack */
+    int tid; /* the kernel clears it when the thread has left its stack */
     int last_tid;
     long identity; /* user and group that the thread runs as */
     cpu_set_t cpus;
@@ -142,7 +142,8 @@ static void park(void)
         return;
     /* Now no lane has seen the latest tick, so the next hook finds the thread parked. */
     tick_advance();
-    SYS(futex, &ticker.phase, FUTEX_WAIT_PRIVATE, PARKED, &(struct timespec){ .tv_sec = PARKED_SECONDS });
+    SYS(futex, &ticker.phase, FUTEX_WAIT_PRIVATE, PARKED,
+        &(struct timespec){ .tv_sec = PARKED_SECONDS });
     change_phase(PARKED, LEAVING);
 }
 

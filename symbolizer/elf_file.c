@@ -59,7 +59,8 @@ bool elf_file_open_build(struct elf_file *file, const struct binary *binary, con
     g_autoptr(GPtrArray) paths = g_ptr_array_new_with_free_func(g_free);
     g_ptr_array_add(paths, g_strdup(binary->path));
     if (binary->live_pid)
-        g_ptr_array_add(paths, g_strdup_printf("/proc/%" G_GUINT64_FORMAT "/exe", binary->live_pid));
+        g_ptr_array_add(paths,
+                        g_strdup_printf("/proc/%" G_GUINT64_FORMAT "/exe", binary->live_pid));
     g_auto(GStrv) folders = g_strsplit(debug_folders(), ":", -1);
     for (char **folder = folders; *folder && strlen(binary->build_id) > 2; folder++)
         g_ptr_array_add(paths, g_strdup_printf("%s/.build-id/%.2s/%s.debug", *folder,
@@ -87,9 +88,9 @@ bool elf_file_next_symbol(const struct elf_file *file, int *cursor, struct symbo
         const char *name = dwfl_module_getsym_info(file->module, (*cursor)++, &entry, &address,
                                                    &section, NULL, NULL);
         if (name && *name && entry.st_value && GELF_ST_TYPE(entry.st_info) == STT_FUNC) {
-            *symbol = (struct symbol){ name, entry.st_value,
-                                       GELF_ST_BIND(entry.st_info) == STB_LOCAL,
-                                       GELF_ST_BIND(entry.st_info) == STB_WEAK };
+            *symbol =
+                (struct symbol){ name, entry.st_value, GELF_ST_BIND(entry.st_info) == STB_LOCAL,
+                                 GELF_ST_BIND(entry.st_info) == STB_WEAK };
             return true;
         }
     }
@@ -133,8 +134,8 @@ static void locate(struct catalog *catalog, Dwarf_Die *unit, struct function *fu
         return;
     Dwarf_Attribute attribute;
     const char *folder = dwarf_formstring(dwarf_attr(unit, DW_AT_comp_dir, &attribute));
-    g_autofree char *whole = folder && folder[0] == '/' ? g_canonicalize_filename(path, folder)
-                                                        : g_strdup(path);
+    g_autofree char *whole =
+        folder && folder[0] == '/' ? g_canonicalize_filename(path, folder) : g_strdup(path);
     catalog_set_name(catalog, function, function->name, whole, (uint32_t)number);
 }
 
@@ -157,7 +158,8 @@ void elf_file_locate(const struct elf_file *file, struct catalog *catalog, GPtrA
     Dwarf_Addr bias, base, start, end;
     Dwarf *dwarf = dwfl_module_getdwarf(file->module, &bias);
     Dwarf_Die unit;
-    for (Dwarf_CU *at = NULL; dwarf && dwarf_get_units(dwarf, at, &at, NULL, NULL, &unit, NULL) == 0;) {
+    for (Dwarf_CU *at = NULL;
+         dwarf && dwarf_get_units(dwarf, at, &at, NULL, NULL, &unit, NULL) == 0;) {
         for (ptrdiff_t next = 0; (next = dwarf_ranges(&unit, next, &base, &start, &end)) > 0;) {
             /* The linker moves the ranges of discarded code to the first addresses. */
             for (unsigned i = first_from(functions, start); start > 1 && i < functions->len; i++) {

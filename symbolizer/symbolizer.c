@@ -97,9 +97,9 @@ void symbolize(struct catalog *catalog, bool remember)
         if (function->named)
             continue;
         const struct binary *binary = function->binary;
-        g_autofree char *name = g_strdup_printf("%s%s0x%" G_GINT64_MODIFIER "x",
-                                                binary ? binary->name : "", binary ? "+" : "",
-                                                function->offset);
+        g_autofree char *name =
+            g_strdup_printf("%s%s0x%" G_GINT64_MODIFIER "x", binary ? binary->name : "",
+                            binary ? "+" : "", function->offset);
         catalog_set_name(catalog, function, name, NULL, 0);
         function->named = false;
     }

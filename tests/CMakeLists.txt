@@ -13,5 +13,8 @@ foreach(file ${files})
   set_tests_properties(${name} PROPERTIES FIXTURES_REQUIRED installed TIMEOUT 2400 ENVIRONMENT
     "FNTRACE_BUILD=${PROJECT_BINARY_DIR};FNTRACE_PREFIX=${prefix};FNTRACE_SANITIZED=${FNTRACE_SANITIZE}")
 endforeach()
+if(FNTRACE_SANITIZE AND CMAKE_C_COMPILER_ID MATCHES Clang)
+  add_subdirectory(fuzz)
+endif()
 # They compare with the clock, so nothing else should keep the cores busy.
 set_tests_properties(test_levels test_ring PROPERTIES RUN_SERIAL ON)

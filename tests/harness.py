@@ -72,15 +72,22 @@ class Lab:
     @contextlib.contextmanager
     def start(self, *command, env=None, limits=None, **options):
         """Start a command in its own process group, which is killed at the end."""
+
         def set_limits():
             for limit, value in {resource.RLIMIT_CORE: 0, **(limits or {})}.items():
                 resource.setrlimit(limit, (value, value))
 
         pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
         with subprocess.Popen(
-                [str(word) for word in command], cwd=self.path, text=True, errors="replace",
-                env={**self.environment, **(env or {})}, start_new_session=True,
-                preexec_fn=set_limits, **{**pipes, **options}) as process:  # noqa: PLW1509
+            [str(word) for word in command],
+            cwd=self.path,
+            text=True,
+            errors="replace",
+            env={**self.environment, **(env or {})},
+            start_new_session=True,
+            preexec_fn=set_limits,  # noqa: PLW1509
+            **{**pipes, **options},
+        ) as process:
             try:
                 yield process
             finally:
@@ -101,20 +108,37 @@ class Lab:
         """Build a file of tests/programs, or any other path, with trace-cc."""
         source = TESTS / "programs" / source
         wrapper, driver = ("trace-c++", CXX[cc]) if source.suffix == ".cpp" else ("trace-cc", cc)
-        self.run(wrapper, f"--trace-compiler={driver}", "-O2", "-g", "-pthread", source, *flags,
-                 "-o", output)
+        self.run(
+            wrapper,
+            f"--trace-compiler={driver}",
+            "-O2",
+            "-g",
+            "-pthread",
+            source,
+            *flags,
+            "-o",
+            output,
+        )
         return self.path / output
 
     def settings(self, **settings):
         settings = {"filter": "all", "output": f"{self.traces}/", **settings}
-        return {f"TRACE_{name.upper()}": str(value) for name, value in settings.items()
-                if value is not None}
+        return {
+            f"TRACE_{name.upper()}": str(value)
+            for name, value in settings.items()
+            if value is not None
+        }
 
     def trace(self, *arguments, status=0, env=None, limits=None, program="./prog", **settings):
         """Run the program into an emptied `traces` folder."""
         shutil.rmtree(self.traces, ignore_errors=True)
-        return self.run(program, *arguments, status=status, limits=limits,
-                        env={**self.settings(**settings), **(env or {})})
+        return self.run(
+            program,
+            *arguments,
+            status=status,
+            limits=limits,
+            env={**self.settings(**settings), **(env or {})},
+        )
 
     def file(self):
         (path,) = self.traces.glob("*.fntrace")
@@ -125,7 +149,8 @@ class Lab:
 
     def json(self, command, trace=None, status=0):
         return json.loads(
-            self.view(command, "--format", "json", trace or self.traces, status=status).stdout)
+            self.view(command, "--format", "json", trace or self.traces, status=status).stdout
+        )
 
     def info(self, trace=None, status=0):
         return self.json("info", trace, status)
@@ -150,14 +175,28 @@ class Lab:
 
     def perfetto(self, *queries, options=(), trace=None):
         """Convert, load into the real Perfetto, require a clean import, and return each result."""
-        need(shutil.which("node") and shutil.which("micromamba"), "node and micromamba for Perfetto")
+        need(
+            shutil.which("node") and shutil.which("micromamba"), "node and micromamba for Perfetto"
+        )
         self.converted = self.view("convert", "-o", "timeline", *options, trace or self.traces)
         done = subprocess.run(
-            [TESTS / "perfetto/perfetto-sql", self.path / "timeline", IMPORT_ERRORS,
-             "select count(*) from slice where dur < 0", *queries],
-            capture_output=True, text=True, check=True)
+            [
+                TESTS / "perfetto/perfetto-sql",
+                self.path / "timeline",
+                IMPORT_ERRORS,
+                "select count(*) from slice where dur < 0",
+                *queries,
+            ],
+            capture_output=True,
+            text=True,
+            check=True,
+        )
         errors, unended, *results = (
-            [[int(cell) if re.fullmatch(r"-?\d+", cell) else cell for cell in row]
-             for row in csv.reader(table.splitlines()[1:])] for table in done.stdout.split("\n\n"))
+            [
+                [int(cell) if re.fullmatch(r"-?\d+", cell) else cell for cell in row]
+                for row in csv.reader(table.splitlines()[1:])
+            ]
+            for table in done.stdout.split("\n\n")
+        )
         assert errors == [] and unended == [[0]]
         return results

@@ -10,6 +10,7 @@ import tempfile
 import time
 
 import msgpack
+
 from harness import Lab
 
 THREADS = 4
@@ -20,14 +21,17 @@ def kill_once(lab, choose):
     (lab.path / "done").write_bytes(bytes(4096))
     shutil.rmtree(lab.traces, ignore_errors=True)
     ring = choose.choice([None, None, "256K"])
-    with lab.start("./prog", "count",
-                   env=lab.settings(level=choose.choice([2, 3]), ring=ring)) as process:
+    with lab.start(
+        "./prog", "count", env=lab.settings(level=choose.choice([2, 3]), ring=ring)
+    ) as process:
         time.sleep(10 ** choose.uniform(-4, -1.3))
         process.kill()
     done = sum(struct.unpack_from(f"<{THREADS * 8}q", (lab.path / "done").read_bytes()))
     if not done and lab.view("info", lab.traces, status=None).returncode:
         message = lab.view("info", lab.traces, status=1).stderr
-        assert any(cause in message for cause in ("No such file", "no trace in", "is empty")), message
+        assert any(cause in message for cause in ("No such file", "no trace in", "is empty")), (
+            message
+        )
         return 0
 
     calls = lab.calls()

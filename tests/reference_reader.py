@@ -8,7 +8,8 @@ import msgpack
 import zstandard
 
 CLOCK, TRACK, STACK, FRAME, ENTER, ENTER_QUIET, EXIT, UNWIND, SAMPLE, COUNT, TALLY, STALL, WAIT = (
-    range(1, 14))
+    range(1, 14)
+)
 Call = collections.namedtuple("Call", "function depth start_ns end_ns quiet")
 
 
@@ -32,7 +33,7 @@ def events(body):
             at += 4
         else:
             operands, value, shift = [], 0, 0
-            for byte in body[at + 2:at + 2 * (word >> 8)]:
+            for byte in body[at + 2 : at + 2 * (word >> 8)]:
                 value, shift = value | (byte & 127) << shift, shift + 7
                 if byte < 128:
                     operands.append(value)
@@ -58,7 +59,7 @@ def read_lane(trace, bodies):
             if function:
                 trace.calls.append(Call(function, len(stack), start, now, quiet))
         elif op == STACK:
-            stack = (stack + [(0, 0, False)] * operands[0])[:operands[0]]
+            stack = (stack + [(0, 0, False)] * operands[0])[: operands[0]]
         elif op in (COUNT, TALLY):
             trace.counts[operands[0]] += operands[1]
             totals[operands[0]] = operands[2]
@@ -83,7 +84,8 @@ def read_trace(path):
         settled = struct.unpack_from("<4xI", blocks[b"L", lane][0][1])[0]
         for _, body in blocks[b"F", lane]:
             for offset, module, function, left, due, reported, _ in struct.iter_unpack(
-                    "<Q6I", body[:len(body) // 32 * 32]):
+                "<Q6I", body[: len(body) // 32 * 32]
+            ):
                 total = (due - left) % 2**32
                 if function:
                     trace.functions[function] = (module, offset)

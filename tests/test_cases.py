@@ -1,6 +1,7 @@
 """The awkward programs behave as they do untraced, and their call trees are right."""
 
 import pytest
+
 from harness import BUILD, CXX, LIBDIR, TESTS
 
 CASES = sorted(path.parent for path in TESTS.glob("cases/*/expect"))
@@ -19,9 +20,19 @@ class Case:
 
     def build(self, flags="", libs=(), **variables):
         self.lab.run("rm", "-rf", "plugins", "spool")
-        self.lab.run("sh", self.folder / "build", env={
-            "SRC": str(self.folder), "CC": self.cc, "PLAIN_CC": self.cc, "CXX": CXX[self.cc],
-            "CFLAGS": f"{self.flags} {flags}", "LIBS": " ".join(libs), **variables})
+        self.lab.run(
+            "sh",
+            self.folder / "build",
+            env={
+                "SRC": str(self.folder),
+                "CC": self.cc,
+                "PLAIN_CC": self.cc,
+                "CXX": CXX[self.cc],
+                "CFLAGS": f"{self.flags} {flags}",
+                "LIBS": " ".join(libs),
+                **variables,
+            },
+        )
 
     def trace(self, **options):
         assert self.lab.trace(status=self.status, **options).stdout == self.stdout
@@ -30,8 +41,12 @@ class Case:
         paths = self.lab.paths()
         for wanted, pattern in self.rules:
             if leaves is None or pattern.rpartition(";")[2] in leaves:
-                got = sum(count for path, count in paths.items() if path == pattern or (
-                    pattern.startswith("*;") and f";{path}".endswith(pattern[1:])))
+                got = sum(
+                    count
+                    for path, count in paths.items()
+                    if path == pattern
+                    or (pattern.startswith("*;") and f";{path}".endswith(pattern[1:]))
+                )
                 least = int(wanted.rstrip("+"))
                 assert got >= least if wanted.endswith("+") else got == least, (pattern, paths)
         return paths
@@ -61,8 +76,10 @@ def test_pkg_config_and_already_quiet(lab, case, cc, optimisation):
 
     folder = BUILD / "start-quiet"
     if case.static:
-        case.build("-finstrument-functions",
-                   [f"-L{folder}", "-Wl,--wrap=table_add,-u,__wrap_table_add", *lab.libs("--static")])
+        case.build(
+            "-finstrument-functions",
+            [f"-L{folder}", "-Wl,--wrap=table_add,-u,__wrap_table_add", *lab.libs("--static")],
+        )
     for seed in "0", "1", "2":
         case.trace(env={"LD_LIBRARY_PATH": str(folder), "START_QUIET": seed})
         assert case.fixed_counts() == counts
@@ -81,8 +98,14 @@ def test_trace_cc(lab, case, cc):
     case = Case(lab, case, cc, "-O2")
     # One case uses the plain compiler for some parts, and goes by LIBS to tell a traced build.
     plain = case.folder.name == "runtime_copies"
-    case.build("-finstrument-functions" if plain else "", ["-lm"], CC="trace-cc", CXX="trace-c++",
-               TRACE_CC=cc, TRACE_CXX=CXX[cc])
+    case.build(
+        "-finstrument-functions" if plain else "",
+        ["-lm"],
+        CC="trace-cc",
+        CXX="trace-c++",
+        TRACE_CC=cc,
+        TRACE_CXX=CXX[cc],
+    )
     case.check_both_levels()
     lab.view("seal", lab.traces)
     lab.view("convert", "-o", "/dev/null", lab.traces)
@@ -92,7 +115,11 @@ def test_trace_cc(lab, case, cc):
 def test_bare_link_flag(lab, case):
     """With -lfntrace alone the hooks are the library's own, found by their symbol version."""
     case = Case(lab, case, "clang", "-O2")
-    libs = lab.libs("--static") if case.static else [f"-L{LIBDIR}", f"-Wl,-rpath,{LIBDIR}", "-lfntrace"]
+    libs = (
+        lab.libs("--static")
+        if case.static
+        else [f"-L{LIBDIR}", f"-Wl,-rpath,{LIBDIR}", "-lfntrace"]
+    )
     case.build("-finstrument-functions", libs)
     case.check_both_levels()
 
@@ -108,8 +135,17 @@ def test_timeline_loads_in_perfetto(lab, case):
 
 @each_compiler
 @pytest.mark.parametrize("sanitizer", ["address", "thread"])
-@pytest.mark.parametrize("name", ["many_threads", "throw_rethrow", "longjmp_recursion",
-                                  "fork_children", "dlclose_reuse", "errno_kept"])
+@pytest.mark.parametrize(
+    "name",
+    [
+        "many_threads",
+        "throw_rethrow",
+        "longjmp_recursion",
+        "fork_children",
+        "dlclose_reuse",
+        "errno_kept",
+    ],
+)
 def test_sanitized_host(lab, cc, sanitizer, name):
     case = Case(lab, TESTS / "cases" / name, cc, f"-O1 -fsanitize={sanitizer}")
     case.build("-finstrument-functions", lab.libs())

@@ -3,6 +3,7 @@
 import re
 
 import pytest
+
 from harness import ROOT, TESTS
 
 FORMATS = ["perfetto", "chrome"]
@@ -16,9 +17,12 @@ def test_every_call_is_a_slice_of_its_length_and_depth(lab, form):
         "select name, count(*), max(dur) from slice group by name",
         "select depth, count(*) from slice group by depth",
         """select process.name, thread.name from thread join process using (upid)
-           where utid in (select utid from thread_track)""", options=["--format", form])
+           where utid in (select utid from thread_track)""",
+        options=["--format", form],
+    )
     assert {name: (count, pytest.approx(longest, abs=1)) for name, count, longest in by_name} == {
-        name: (row["calls"], row["max_ns"]) for name, row in lab.rows().items()}
+        name: (row["calls"], row["max_ns"]) for name, row in lab.rows().items()
+    }
     paths = lab.paths()
     for depth, count in by_depth:
         assert count == sum(n for path, n in paths.items() if path.count(";") == depth)
@@ -31,7 +35,8 @@ def test_source_locations(lab):
     row = lab.rows()["leaf"]
     assert lab.perfetto("""select distinct extract_arg(arg_set_id, 'source.file_name'),
         extract_arg(arg_set_id, 'source.line_number') from slice where name = 'leaf'""") == [
-        [[row["file"], row["line"]]]]
+        [[row["file"], row["line"]]]
+    ]
 
 
 @pytest.mark.parametrize("form", FORMATS)
@@ -45,7 +50,8 @@ def test_budget_keeps_every_call_and_all_busy_time(lab, budget, form):
            extract_arg(arg_set_id, 'debug.calls'), extract_arg(arg_set_id, 'args.calls')) n
            from slice)""",
         "select sum(dur) from slice where depth = 0",
-        options=["--max-slices", budget, "--format", form])
+        options=["--max-slices", budget, "--format", form],
+    )
     assert budget / 20 < slices <= budget
     assert calls == sum(row["calls"] for row in rows.values())
     assert busy >= sum(row["self_ns"] for row in rows.values()) - slices
@@ -65,7 +71,8 @@ def test_depth_is_folded(lab):
     lab.trace(level=3)
     [[[depth, calls]], [[longest]]] = lab.perfetto(
         "select max(depth), sum(coalesce(extract_arg(arg_set_id, 'debug.calls'), 1)) from slice",
-        "select dur from slice where name = 'diver'")
+        "select dur from slice where name = 'diver'",
+    )
     assert depth == 253 and calls == 100_004 and longest == lab.rows()["diver"]["total_ns"]
     assert "folded" in lab.converted.stderr
 
@@ -75,7 +82,8 @@ def test_open_calls_are_marked(lab):
     lab.trace(status=137)
     assert lab.perfetto("""select name from slice
         where extract_arg(arg_set_id, 'debug.end') glob 'still open*' order by depth""") == [
-        [["main"], ["doomed"], ["die"]]]
+        [["main"], ["doomed"], ["die"]]
+    ]
 
 
 def test_each_fiber_has_a_track(lab):
@@ -87,8 +95,10 @@ def test_each_fiber_has_a_track(lab):
 
 
 @pytest.mark.parametrize("form", FORMATS)
-@pytest.mark.parametrize(("flags", "mask", "reason"), [
-    ("-fno-instrument-functions", "all", "instrumented"), ("-g", "gpu", "`functions`")])
+@pytest.mark.parametrize(
+    ("flags", "mask", "reason"),
+    [("-fno-instrument-functions", "all", "instrumented"), ("-g", "gpu", "`functions`")],
+)
 def test_trace_with_no_calls(lab, form, flags, mask, reason):
     lab.build("small.c", flags)
     lab.trace(filter=mask)
@@ -101,5 +111,6 @@ def test_the_example(lab):
     lab.run("trace-run", "-o", "traces/", "./prog")
     [[[pictures]], threads] = lab.perfetto(
         "select count(*) from slice where name = 'make_thumbnail'",
-        "select name from thread where name glob 'worker*' order by name")
+        "select name from thread where name glob 'worker*' order by name",
+    )
     assert pictures == 12 and threads == [["worker-1"], ["worker-2"]]

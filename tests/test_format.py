@@ -6,6 +6,7 @@ import stat
 import struct
 
 import pytest
+
 from harness import TESTS
 from reference_reader import read_trace
 
@@ -51,19 +52,19 @@ def test_times_follow_the_anchors_over_hours(lab):
     lab.trace("naps", level=3)
     before, data = lab.rows()["nap"]["max_ns"], bytearray(lab.file().read_bytes())
     block = data.index(b"Eft") - 5
-    data[block + 16:block + 24] = bytes(8)
+    data[block + 16 : block + 24] = bytes(8)
     at, clocks = block + 24, []
     while word := struct.unpack_from("<H", data, at)[0]:
         clocks += [at + 2] if word & 0xFF == 4 else []
         at += 2 if word & 1 else 4 if word & 2 else 2 * (word >> 8)
     size = next(n for n in range(1, 11) if data[clocks[-1] + n - 1] < 128)
-    ns = sum((byte & 127) << 7 * i for i, byte in enumerate(data[clocks[-1]:clocks[-1] + size]))
+    ns = sum((byte & 127) << 7 * i for i, byte in enumerate(data[clocks[-1] : clocks[-1] + size]))
     shift = 36_000 * 10**9
-    rest = data[clocks[-1] + size:clocks[-1] - 2 + 2 * data[clocks[-1] - 1]]
+    rest = data[clocks[-1] + size : clocks[-1] - 2 + 2 * data[clocks[-1] - 1]]
     body = bytes((ns + shift) >> 7 * i & 127 | (i < 8) << 7 for i in range(9)) + rest
     body += bytes(len(body) % 2)
     event = bytes([4, len(body) // 2 + 1]) + body
     old = 2 * data[clocks[-1] - 1]
-    data[clocks[-1] - 2:at + len(event) - old] = event + data[clocks[-1] - 2 + old:at]
+    data[clocks[-1] - 2 : at + len(event) - old] = event + data[clocks[-1] - 2 + old : at]
     lab.file().write_bytes(data)
     assert lab.rows()["nap"]["max_ns"] == before + shift

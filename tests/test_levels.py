@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import pytest
+
 from harness import need_root
 from reference_reader import read_trace
 
@@ -21,13 +22,19 @@ def test_counts_are_exact_and_estimates_marked(levels):
     levels.trace("counts")
     rows = levels.rows()
     assert {name: rows[name]["calls"] for name in ("tiny", "outer", "inner", "rare", "left")} == {
-        "tiny": 40_000_000, "outer": 1_000_000, "inner": 1_000_000, "rare": 10, "left": 10}
+        "tiny": 40_000_000,
+        "outer": 1_000_000,
+        "inner": 1_000_000,
+        "rare": 10,
+        "left": 10,
+    }
     assert rows["tiny"]["estimated"] and rows["tiny"]["timed_calls"] < 100_000
     assert rows["tiny"]["max_may_miss_below_ns"] == 1_000_000
     assert not rows["left"]["estimated"] and rows["left"]["self_estimated"]
     assert not rows["rare"]["self_estimated"] and rows["rare"]["gpu_ns"] is None
     assert sum(row["self_ns"] for row in rows.values()) == pytest.approx(
-        rows["main"]["total_ns"], rel=0.001)
+        rows["main"]["total_ns"], rel=0.001
+    )
     text = levels.view("summary", levels.traces).stdout
     assert "~" in text and "TRACE_LEVEL=3" in text
 
@@ -53,7 +60,9 @@ def test_slow_calls_appear_and_are_never_drawn_longer(levels, clock):
         """select ts, ts + dur, extract_arg(arg_set_id, 'debug.approximate') from slice
            where name = 'usually_quick' and dur > 100000""",
         """select ts - extract_arg(arg_set_id, 'debug.length_ns'), ts from slice
-           where name glob '[[]tick stall*'""", options=["--max-slices", "0"])
+           where name glob '[[]tick stall*'""",
+        options=["--max-slices", "0"],
+    )
     seen = 0
     for start, end in slow:
         found = [s for s in slices if s[0] < end and s[1] > start]
@@ -110,6 +119,10 @@ def test_tick_thread_gives_up_root_with_the_program(levels):
     need_root()
     with levels.start("./prog", "drops-root", env=levels.settings()) as process:
         tasks = Path(f"/proc/{int(process.stdout.readline())}/task")
-        users = {(task / "comm").read_text().strip(): line.split()[2] for task in tasks.iterdir()
-                 for line in (task / "status").read_text().splitlines() if line.startswith("Uid:")}
+        users = {
+            (task / "comm").read_text().strip(): line.split()[2]
+            for task in tasks.iterdir()
+            for line in (task / "status").read_text().splitlines()
+            if line.startswith("Uid:")
+        }
     assert users == {"prog": "65534", "fntrace-tick": "65534"}

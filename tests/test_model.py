@@ -5,8 +5,14 @@ import random
 
 import pytest
 
-BUILDS = [("gcc", "-O0"), ("gcc", "-O2"), ("clang", "-O0"), ("clang", "-O2"),
-          ("clang", "-O2 --trace-inlined"), ("gcc", "-O2 -fno-omit-frame-pointer")]
+BUILDS = [
+    ("gcc", "-O0"),
+    ("gcc", "-O2"),
+    ("clang", "-O0"),
+    ("clang", "-O2"),
+    ("clang", "-O2 --trace-inlined"),
+    ("gcc", "-O2 -fno-omit-frame-pointer"),
+]
 
 
 def model_paths(stdout):
@@ -52,7 +58,7 @@ def test_cut_or_damaged_file_is_never_silently_wrong(lab, sealed):
             data[offset] ^= 1 << choose.randrange(8)
         else:
             size = min(choose.choice([8, 512, 4096, 65536]), len(data) - offset)
-            data[offset:offset + size] = choose.choice([bytes(size), choose.randbytes(size)])
+            data[offset : offset + size] = choose.choice([bytes(size), choose.randbytes(size)])
         copy.write_bytes(data)
         result = lab.view("summary", "--format", "csv", copy, status=None)
         assert result.returncode in (0, 1), result.stderr

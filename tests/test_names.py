@@ -4,6 +4,7 @@ import re
 import shutil
 
 import pytest
+
 from harness import CXX, TESTS
 
 SMALL = {"main": 1, "step": 3, "leaf": 3}
@@ -15,8 +16,17 @@ def is_offsets(calls):
 
 
 @pytest.mark.parametrize("cc", CXX)
-@pytest.mark.parametrize("flags", ["", "-fno-pie -no-pie", "-gdwarf-4", "-gsplit-dwarf", "-gz",
-                                   "-O0 -ffunction-sections -Wl,--gc-sections"])
+@pytest.mark.parametrize(
+    "flags",
+    [
+        "",
+        "-fno-pie -no-pie",
+        "-gdwarf-4",
+        "-gsplit-dwarf",
+        "-gz",
+        "-O0 -ffunction-sections -Wl,--gc-sections",
+    ],
+)
 def test_names_files_and_lines(lab, cc, flags):
     lab.build("small.c", *flags.split(), cc=cc)
     lab.trace()
@@ -24,24 +34,27 @@ def test_names_files_and_lines(lab, cc, flags):
     assert lab.calls() == SMALL
     for name, text in ("leaf", "void leaf"), ("step", "void STEP_NAME"), ("main", "int main"):
         assert rows[name]["file"] == str(SOURCE)
-        assert text in "".join(lines[rows[name]["line"] - 2:rows[name]["line"]])
+        assert text in "".join(lines[rows[name]["line"] - 2 : rows[name]["line"]])
 
 
 def test_cxx_names_and_two_statics_of_one_name(lab):
     for name, times in ("a", 2), ("b", 5):
         (lab.path / f"{name}.cpp").write_text(
             "static volatile int n;\n__attribute__((noinline)) static void helper() { n = 1; }\n"
-            f"void {name}() {{ for (int i = 0; i < {times}; i++) helper(); }}\n")
+            f"void {name}() {{ for (int i = 0; i < {times}; i++) helper(); }}\n"
+        )
     (lab.path / "main.cpp").write_text(
         "void a(); void b();\nnamespace geo { template <class T> struct Box {\n"
         "__attribute__((noinline)) int area(T) const { a(); b(); return 0; } }; }\n"
-        "int main() { return geo::Box<long>().area(1); }\n")
+        "int main() { return geo::Box<long>().area(1); }\n"
+    )
     lab.build(lab.path / "main.cpp", "a.cpp", "b.cpp")
     lab.trace()
     rows = lab.json("summary")["functions"]
     assert "geo::Box<long>::area(long) const" in [row["name"] for row in rows]
-    assert sorted((row["file"][-5:], row["calls"]) for row in rows
-                  if row["name"] == "helper()") == [("a.cpp", 2), ("b.cpp", 5)]
+    assert sorted(
+        (row["file"][-5:], row["calls"]) for row in rows if row["name"] == "helper()"
+    ) == [("a.cpp", 2), ("b.cpp", 5)]
     assert "helper() (a.cpp:2)" in lab.view("summary", lab.traces).stdout
 
 
@@ -49,8 +62,11 @@ def test_cxx_names_and_two_statics_of_one_name(lab):
 def test_separate_debug_file(lab, way):
     lab.build("small.c")
     build_id = re.search(r"Build ID: (\w+)", lab.run("readelf", "-n", "prog").stdout)[1]
-    debug = lab.path / ("prog.debug" if way == "debuglink" else
-                        f"symbols/.build-id/{build_id[:2]}/{build_id[2:]}.debug")
+    debug = lab.path / (
+        "prog.debug"
+        if way == "debuglink"
+        else f"symbols/.build-id/{build_id[:2]}/{build_id[2:]}.debug"
+    )
     debug.parent.mkdir(parents=True, exist_ok=True)
     lab.run("objcopy", "--only-keep-debug", "prog", debug)
     lab.run("strip", "prog")
@@ -101,8 +117,9 @@ def test_a_name_is_only_ever_text(lab):
     for command in "summary", "tree", "info":
         assert "\x1b" not in lab.view(command, lab.traces).stdout
     for form in "perfetto", "chrome":
-        assert lab.perfetto("select count(*) from slice where name glob '=cmd*'",
-                            options=["--format", form]) == [[[3]]]
+        assert lab.perfetto(
+            "select count(*) from slice where name glob '=cmd*'", options=["--format", form]
+        ) == [[[3]]]
 
 
 def test_name_past_the_limit_is_cut_and_says_so(lab):

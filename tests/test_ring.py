@@ -3,6 +3,7 @@
 import shutil
 
 import pytest
+
 from harness import wait_for
 
 SLACK_BYTES = 128 << 10
@@ -44,7 +45,9 @@ def test_ring_has_counts_of_quiet_calls(server):
 def test_ring_under_a_stack_deeper_than_a_block_lists(server):
     server.trace("deep", 1_000_000, level=3, ring="512K")
     paths = server.paths()
-    assert sum(count for path, count in paths.items() if path.endswith("[unknown];step;leaf")) > 9000
+    assert (
+        sum(count for path, count in paths.items() if path.endswith("[unknown];step;leaf")) > 9000
+    )
 
 
 def test_more_threads_than_blocks(server):
@@ -62,7 +65,9 @@ def test_one_slow_request_in_a_million(server, level):
     assert rows["handle_request"]["max_ns"] > 30_000_000 and rows["query_database"]["calls"] == 1
     assert server.paths(snapshot)["main;serve;handle_request;query_database"] == 1
     assert "handle_request took" in info["processes"][0]["end"]
-    assert [t["stack"][-1] for t in info["threads"] if t["name"] == "idler"] == ["wait_for_work"] * 3
+    assert [t["stack"][-1] for t in info["threads"] if t["name"] == "idler"] == [
+        "wait_for_work"
+    ] * 3
     server.perfetto(trace=snapshot)
 
 

@@ -7,6 +7,7 @@ import socket
 import subprocess
 
 import pytest
+
 from harness import LIBDIR, TESTS, need_root
 
 SMALL = {"main": 1, "step": 3, "leaf": 3}
@@ -31,11 +32,25 @@ def test_another_setting_alone_earns_a_hint(small):
     assert not small.traces.exists()
 
 
-@pytest.mark.parametrize(("value", "mask"), [
-    ("5", 5), ("0x5", 5), ("0X5", 5), ("0b101", 5), ("functions,gpu", 5), (" Functions , GPU\r\n", 5),
-    ("functions gpu", 5), ("all", 2**64 - 1), ("all,-memory", 2**64 - 9), ("-memory", 2**64 - 9),
-    ("functions,gpu,0x10000", 0x10005), ("functions,cuda_api,user", 2**64 - 2**16 + 3),
-    ("18446744073709551615", 2**64 - 1), ("gpu", 4)])
+@pytest.mark.parametrize(
+    ("value", "mask"),
+    [
+        ("5", 5),
+        ("0x5", 5),
+        ("0X5", 5),
+        ("0b101", 5),
+        ("functions,gpu", 5),
+        (" Functions , GPU\r\n", 5),
+        ("functions gpu", 5),
+        ("all", 2**64 - 1),
+        ("all,-memory", 2**64 - 9),
+        ("-memory", 2**64 - 9),
+        ("functions,gpu,0x10000", 0x10005),
+        ("functions,cuda_api,user", 2**64 - 2**16 + 3),
+        ("18446744073709551615", 2**64 - 1),
+        ("gpu", 4),
+    ],
+)
 def test_filter_forms(small, value, mask):
     stderr = small.trace(filter=value).stderr
     assert stderr.count("\n") == 1 and str(small.file()) in stderr
@@ -48,13 +63,28 @@ def test_the_one_line_names_categories_and_can_be_turned_off(small):
     assert small.trace(silent="Yes").stderr == ""
 
 
-@pytest.mark.parametrize(("setting", "value", "accepted"), [
-    ("filter", "function", "functions"), ("filter", "0x", "0x5"), ("filter", "-1", "0x5"),
-    ("filter", "18446744073709551616", "0x5"), ("filter", "a\nb", "0x5"), ("level", "0", "verbose"),
-    ("level", "2.5", "verbose"), ("ring", "64X", "64M"), ("ring", "1", "64K"),
-    ("max_size", "-5M", "2G"), ("max_size", "99999999999999999999G", "2G"), ("output", "a%z", "%p"),
-    ("output", "x" * 5000, "4096"), ("snapshot", "main", "5ms"), ("snapshot", "main:5", "5ms"),
-    ("snapshot", ":5ms", "5ms"), ("clock", "sundial", "monotonic")])
+@pytest.mark.parametrize(
+    ("setting", "value", "accepted"),
+    [
+        ("filter", "function", "functions"),
+        ("filter", "0x", "0x5"),
+        ("filter", "-1", "0x5"),
+        ("filter", "18446744073709551616", "0x5"),
+        ("filter", "a\nb", "0x5"),
+        ("level", "0", "verbose"),
+        ("level", "2.5", "verbose"),
+        ("ring", "64X", "64M"),
+        ("ring", "1", "64K"),
+        ("max_size", "-5M", "2G"),
+        ("max_size", "99999999999999999999G", "2G"),
+        ("output", "a%z", "%p"),
+        ("output", "x" * 5000, "4096"),
+        ("snapshot", "main", "5ms"),
+        ("snapshot", "main:5", "5ms"),
+        ("snapshot", ":5ms", "5ms"),
+        ("clock", "sundial", "monotonic"),
+    ],
+)
 def test_bad_value_is_named_and_the_program_runs_on(small, setting, value, accepted):
     result = small.trace(**{setting: value})
     assert result.stdout == "done\n" and result.stderr.count("\n") == 1
@@ -69,9 +99,14 @@ def test_size_forms(small, value):
     assert small.info()["processes"][0]["ring_bytes"] == 1 << 20
 
 
-@pytest.mark.parametrize(("output", "cause"), [
-    ("/proc/version/x", "Not a directory"), ("prog/sub/x", "Not a directory"),
-    ("x" * 300, "too long")])
+@pytest.mark.parametrize(
+    ("output", "cause"),
+    [
+        ("/proc/version/x", "Not a directory"),
+        ("prog/sub/x", "Not a directory"),
+        ("x" * 300, "too long"),
+    ],
+)
 def test_unwritable_output(small, output, cause):
     result = small.trace(output=output)
     assert result.stdout == "done\n" and result.stderr.count("\n") == 1 and cause in result.stderr
@@ -121,18 +156,32 @@ def test_link_flags_work_anywhere(lab, form, linker):
         "bare": [source, f"-L{LIBDIR}", f"-Wl,-rpath,{LIBDIR}", "-lfntrace"],
         "archive": [source, LIBDIR / "libfntrace.a"],
     }[form]
-    lab.run("gcc", f"-fuse-ld={linker}", "-Wl,--as-needed,--fatal-warnings",
-            "-finstrument-functions", *words, "-o", "prog")
+    lab.run(
+        "gcc",
+        f"-fuse-ld={linker}",
+        "-Wl,--as-needed,--fatal-warnings",
+        "-finstrument-functions",
+        *words,
+        "-o",
+        "prog",
+    )
     lab.trace()
     assert lab.calls() == SMALL
 
 
 def test_runtime_needs_only_libc_and_exports_only_its_names(lab):
-    needed = re.findall(r"NEEDED\s+(\S+)", lab.run("objdump", "-p", LIBDIR / "libfntrace.so").stdout)
+    needed = re.findall(
+        r"NEEDED\s+(\S+)", lab.run("objdump", "-p", LIBDIR / "libfntrace.so").stdout
+    )
     assert set(needed) <= {"libc.so.6", "ld-linux-x86-64.so.2"}
     for library, option in ("libfntrace.so", "-D"), ("libfntrace.a", "-g"):
         listing = lab.run("nm", option, "--defined-only", LIBDIR / library).stdout
         names = set(re.findall(r" [TBDWR] (\w+)", listing))
         assert "fntrace_snapshot" in names
         assert {name for name in names if not name.startswith(("fntrace_", "__cyg_"))} <= {
-            "dlclose", "makecontext", "pthread_setname_np", "setns", "unshare"}
+            "dlclose",
+            "makecontext",
+            "pthread_setname_np",
+            "setns",
+            "unshare",
+        }

@@ -7,6 +7,7 @@ import signal
 import time
 
 import pytest
+
 from harness import TESTS, need_root
 from kill_stress import stress
 
@@ -27,7 +28,9 @@ def test_random_kills(lab):
     assert sum(map(bool, stress(lab, 60, seed=1))) > 15
 
 
-@pytest.mark.parametrize("death", ["abort()", "_exit(3)", "raise(SIGKILL)", "*(volatile int *)0 = 1"])
+@pytest.mark.parametrize(
+    "death", ["abort()", "_exit(3)", "raise(SIGKILL)", "*(volatile int *)0 = 1"]
+)
 def test_quiet_calls_are_in_the_stack_at_death(lab, death):
     (lab.path / "dies.c").write_text(f"""
         #include <signal.h>\n#include <stdlib.h>\n#include <unistd.h>
@@ -58,8 +61,9 @@ def test_hung_program_is_read_but_not_sealed(server):
     assert info["processes"][0]["ended_early"] and stacks(info) == expected
 
 
-@pytest.mark.parametrize("settings", [{}, {"level": 3, "max_size": "200M"},
-                                      {"level": 3, "ring": "1M"}], ids=str)
+@pytest.mark.parametrize(
+    "settings", [{}, {"level": 3, "max_size": "200M"}, {"level": 3, "ring": "1M"}], ids=str
+)
 def test_busy_program_is_read_without_damage(server, settings):
     with server.start("./prog", "busy", env=server.settings(**settings)) as process:
         process.stdout.readline()
@@ -94,7 +98,9 @@ def small_disk(server, request):
     mount.mkdir()
     if request.param == "ext4":
         server.run("mkfs.ext4", "-q", "-m0", "image", "12M")
-    source = ["-o", "loop", "image"] if request.param == "ext4" else ["-t", "tmpfs", "-osize=8M", "x"]
+    source = (
+        ["-o", "loop", "image"] if request.param == "ext4" else ["-t", "tmpfs", "-osize=8M", "x"]
+    )
     if server.run("mount", *source, mount, status=None).returncode:
         pytest.skip("needs the right to mount")
     server.traces = mount / "traces"
@@ -139,21 +145,29 @@ def test_past_the_depth_limit(server):
 
 def test_more_functions_than_a_short_event_can_name(lab):
     count = 70_000
-    hooks = "".join(f"lea f{{0}}(%rip), %rdi; mov 8(%rsp), %rsi; call __cyg_profile_func_{hook}\n"
-                    for hook in ("enter", "exit"))
+    hooks = "".join(
+        f"lea f{{0}}(%rip), %rdi; mov 8(%rsp), %rsi; call __cyg_profile_func_{hook}\n"
+        for hook in ("enter", "exit")
+    )
     function = f".type f{{0}}, @function\nf{{0}}: push %rax\n{hooks}pop %rax; ret\n"
     (lab.path / "many.s").write_text(
-        "".join(function.format(i) for i in range(count)) + ".globl main\nmain: push %rax\n"
+        "".join(function.format(i) for i in range(count))
+        + ".globl main\nmain: push %rax\n"
         + "".join(f"call f{i}\n" for i in range(count)) * 2
-        + 'xor %eax, %eax; pop %rcx; ret\n.section .note.GNU-stack, "", @progbits\n')
+        + 'xor %eax, %eax; pop %rcx; ret\n.section .note.GNU-stack, "", @progbits\n'
+    )
     lab.build(lab.path / "many.s")
     lab.trace()
     assert lab.calls() == {f"f{i}": 2 for i in range(count)}
 
 
 def test_no_memory(server):
-    result = server.trace("too-deep", 2_000_000, level=3,
-                          limits={resource.RLIMIT_STACK: 100 << 20, resource.RLIMIT_AS: 220 << 20})
+    result = server.trace(
+        "too-deep",
+        2_000_000,
+        level=3,
+        limits={resource.RLIMIT_STACK: 100 << 20, resource.RLIMIT_AS: 220 << 20},
+    )
     assert result.stdout == "surfaced\n" and "could not map memory" in result.stderr
     assert server.calls()["dive"] > 100_000
 

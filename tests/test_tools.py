@@ -10,6 +10,7 @@ import struct
 import msgpack
 import pytest
 import xxhash
+
 from harness import CXX, PREFIX, ROOT, TESTS, wait_for
 
 SMALL = {"main": 1, "step": 3, "leaf": 3}
@@ -24,8 +25,17 @@ def traced(lab):
     return lab
 
 
-@pytest.mark.parametrize("command", [["trace-cc"], ["trace-c++"], ["trace-run"], ["trace-view"],
-                                     *(["trace-view", view] for view in VIEWS)], ids=" ".join)
+@pytest.mark.parametrize(
+    "command",
+    [
+        ["trace-cc"],
+        ["trace-c++"],
+        ["trace-run"],
+        ["trace-view"],
+        *(["trace-view", view] for view in VIEWS),
+    ],
+    ids=" ".join,
+)
 def test_help_has_an_example(lab, command):
     assert f"Example:\n  {' '.join(command)} " in lab.run(*command, "--help").stdout
 
@@ -35,9 +45,18 @@ def test_compiler_wrapper_links_only_when_linking(lab, cc):
     lab.environment["TRACE_CC"] = cc
     (lab.path / "h.h").write_text("#include <fntrace.h>\n")
     (lab.path / "args").write_text(f"-c '{SOURCE}'\r\n-o small.o\r\n")
-    for words in (["-E", SOURCE], ["-S", SOURCE], ["-MM", SOURCE], ["-fsyntax-only", "h.h"],
-                  ["h.h", "-o", "h.h.gch"], ["--version"], ["@args"], ["-c", "small.s", "-o", "s.o"],
-                  ["-r", "small.o", "-o", "joined.o"], ["joined.o", "-o", "prog"]):
+    for words in (
+        ["-E", SOURCE],
+        ["-S", SOURCE],
+        ["-MM", SOURCE],
+        ["-fsyntax-only", "h.h"],
+        ["h.h", "-o", "h.h.gch"],
+        ["--version"],
+        ["@args"],
+        ["-c", "small.s", "-o", "s.o"],
+        ["-r", "small.o", "-o", "joined.o"],
+        ["joined.o", "-o", "prog"],
+    ):
         assert lab.run("trace-cc", "-Werror", *words).stderr == ""
     lab.run("trace-cc", "-v")
     lab.trace()
@@ -47,7 +66,8 @@ def test_compiler_wrapper_links_only_when_linking(lab, cc):
 @pytest.mark.parametrize("cc", CXX)
 def test_inlined_functions_on_request(lab, cc):
     (lab.path / "v.cpp").write_text(
-        "#include <vector>\nint main(int n, char **) { return std::vector<int>(n).size() != 1; }")
+        "#include <vector>\nint main(int n, char **) { return std::vector<int>(n).size() != 1; }"
+    )
     for flags, expected in ([], False), (["--trace-inlined"], True):
         lab.build(lab.path / "v.cpp", *flags, cc=cc)
         lab.trace()
@@ -55,9 +75,13 @@ def test_inlined_functions_on_request(lab, cc):
 
 
 def test_compiler_wrapper_passes_on_failure(lab):
-    assert "no-such-cc" in lab.run("trace-cc", "--trace-compiler=no-such-cc", SOURCE, status=1).stderr
-    assert "real compiler" in lab.run("trace-cc", SOURCE, env={"TRACE_CC": "trace-cc"},
-                                      status=1).stderr
+    assert (
+        "no-such-cc" in lab.run("trace-cc", "--trace-compiler=no-such-cc", SOURCE, status=1).stderr
+    )
+    assert (
+        "real compiler"
+        in lab.run("trace-cc", SOURCE, env={"TRACE_CC": "trace-cc"}, status=1).stderr
+    )
     assert "absent.c" in lab.run("trace-cc", "absent.c", status=1).stderr
 
 
@@ -72,8 +96,15 @@ def test_installation_can_be_moved(lab):
 
 @pytest.mark.parametrize("cc", CXX)
 def test_global_flags_do_not_instrument_the_runtime(lab, cc):
-    lab.run("cmake", "-S", ROOT, "-B", "b", "-DBUILD_TESTING=OFF",
-            env={"CC": cc, "CFLAGS": "-finstrument-functions -fstack-protector-all"})
+    lab.run(
+        "cmake",
+        "-S",
+        ROOT,
+        "-B",
+        "b",
+        "-DBUILD_TESTING=OFF",
+        env={"CC": cc, "CFLAGS": "-finstrument-functions -fstack-protector-all"},
+    )
     lab.run("cmake", "--build", "b", "--target", "fntrace")
     lab.run(cc, "-finstrument-functions", SOURCE, "-o", "prog")
     lab.trace(env={"LD_PRELOAD": str(next((lab.path / "b").glob("lib*/libfntrace.so")))})
@@ -82,8 +113,18 @@ def test_global_flags_do_not_instrument_the_runtime(lab, cc):
 
 def test_run_follows_children_seals_and_passes_the_status_on(lab):
     lab.run("gcc", "-finstrument-functions", SOURCE, "-o", "prog")
-    result = lab.run("trace-run", "-o", "traces/", "--level", "3", "--", "sh", "-c",
-                     "./prog; cd /; ls >/dev/null; $OLDPWD/prog 3 7", status=7)
+    result = lab.run(
+        "trace-run",
+        "-o",
+        "traces/",
+        "--level",
+        "3",
+        "--",
+        "sh",
+        "-c",
+        "./prog; cd /; ls >/dev/null; $OLDPWD/prog 3 7",
+        status=7,
+    )
     assert result.stdout == "done\n" * 2 and f"trace-view '{lab.traces}'" in result.stderr
     (lab.path / "prog").unlink()
     assert lab.calls() == {name: 2 * count for name, count in SMALL.items()}
@@ -117,7 +158,9 @@ def test_newest_run_is_read_and_figures_are_never_doubled(traced):
 
 @pytest.mark.parametrize("view", VIEWS)
 def test_input_that_is_no_trace(traced, view):
-    header = bytearray(b"\x95\xce\0\0\0\0" + msgpack.packb("fntrace") + msgpack.packb({"version": 2}))
+    header = bytearray(
+        b"\x95\xce\0\0\0\0" + msgpack.packb("fntrace") + msgpack.packb({"version": 2})
+    )
     header[2:6] = struct.pack(">I", len(header) + 6)
     newer = header + b"\xce" + struct.pack(">I", xxhash.xxh3_64_intdigest(header) % 2**32) + b"\xc3"
     (traced.path / "newer").write_bytes(newer)
@@ -125,17 +168,29 @@ def test_input_that_is_no_trace(traced, view):
     (traced.path / "none").mkdir()
     os.mkfifo(traced.path / "pipe")
     before = sorted(traced.path.iterdir())
-    for name, cause in [("absent.fntrace", "No such file"), ("prog", "not an fntrace trace"),
-                        ("newer", "format version 2"), ("empty", "is empty"),
-                        ("pipe", "not a regular file"), ("none", "TRACE_FILTER"),
-                        ("x-*.fntrace", "trace-run")]:
+    for name, cause in [
+        ("absent.fntrace", "No such file"),
+        ("prog", "not an fntrace trace"),
+        ("newer", "format version 2"),
+        ("empty", "is empty"),
+        ("pipe", "not a regular file"),
+        ("none", "TRACE_FILTER"),
+        ("x-*.fntrace", "trace-run"),
+    ]:
         result = traced.view(view, name, status=1)
         assert name in result.stderr and cause in result.stderr and result.stdout == ""
     assert sorted(traced.path.iterdir()) == before
 
 
-@pytest.mark.parametrize("words", [["--nonsense"], ["summary", "--format", "xml"],
-                                   ["tree", "--weight", "x"], ["--max-slices", "-1"]])
+@pytest.mark.parametrize(
+    "words",
+    [
+        ["--nonsense"],
+        ["summary", "--format", "xml"],
+        ["tree", "--weight", "x"],
+        ["--max-slices", "-1"],
+    ],
+)
 def test_wrong_usage(traced, words):
     assert words[-1].lstrip("-1") in traced.view(*words, traced.traces, status=2).stderr
 

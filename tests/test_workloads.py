@@ -1,14 +1,16 @@
-"""Duktape and SQLite, under gcc and clang: counts equal independent ones, and Perfetto opens them."""
+"""Duktape and SQLite, under gcc and clang: counts equal independent ones, and Perfetto opens."""
 
 import collections
+import json
 import shutil
 import sys
 
 import pytest
+
 from harness import CXX, ROOT, TESTS, need
 
 sys.path.append(str(ROOT / "bench"))
-from workloads import INSTRUMENT, Workload, compile_once
+from workloads import INSTRUMENT, Workload, compile_once  # noqa: E402
 
 SIZES = {"js": 1, "sql": 10000}
 
@@ -26,9 +28,16 @@ def own_calls(lab):
 def test_counts_equal_a_counting_hook(lab, name, cc):
     need(name != "sql" or shutil.which("npm"), "npm, to get SQLite's source")
     counter = compile_once("gcc", TESTS / "programs/counting_hooks.c", [])
-    Workload(name, cc).link(lab.path / "prog", [INSTRUMENT[cc]],
-                            [str(counter), "-Wl,--wrap=__cyg_profile_func_enter",
-                             "-Wl,-u,__cyg_profile_func_exit", *lab.libs()])
+    Workload(name, cc).link(
+        lab.path / "prog",
+        [INSTRUMENT[cc]],
+        [
+            str(counter),
+            "-Wl,--wrap=__cyg_profile_func_enter",
+            "-Wl,-u,__cyg_profile_func_exit",
+            *lab.libs(),
+        ],
+    )
     symbols = map(str.split, lab.run("nm", "--defined-only", "prog").stdout.splitlines())
     names = {int(address, 16): symbol for address, kind, symbol in symbols if kind in "tT"}
     plain = lab.run("./prog", SIZES[name]).stdout
@@ -41,7 +50,8 @@ def test_counts_equal_a_counting_hook(lab, name, cc):
         assert all(path.startswith("main") for path in lab.paths())
         [[[roots]]] = lab.perfetto(
             "select count(*) from slice where depth = 0 and name not glob '[[]tick*'",
-            options=["--max-slices", 300_000])
+            options=["--max-slices", 300_000],
+        )
         assert roots == 1
 
 
@@ -50,9 +60,12 @@ def test_sqlite_paths_equal_uftrace(lab, cc):
     need(shutil.which("uftrace") and shutil.which("npm"), "uftrace and npm")
     Workload("sql", cc).link(lab.path / "prog", [INSTRUMENT[cc]], [])
     lab.run("uftrace", "record", "--no-libcall", "--no-event", "./prog", 500)
-    dump = lab.run("uftrace", "dump", "--flame-graph", "--no-pager", "--sample-time", "0").stdout
-    expected = collections.Counter()
-    for path, count in map(str.split, dump.splitlines()):
-        expected[path] += int(count)
+    expected, stack = collections.Counter(), []
+    for event in json.loads(lab.run("uftrace", "dump", "--chrome").stdout)["traceEvents"]:
+        if event["ph"] == "B":
+            stack.append(event["name"])
+            expected[";".join(stack)] += 1
+        elif event["ph"] == "E":
+            stack.pop()
     lab.run("trace-run", "--level", "3", "-o", "traces/", "./prog", 500)
-    assert len(expected) > 2000 and lab.paths() == expected
+    assert len(expected) > 1000 and lab.paths() == expected

@@ -15,11 +15,13 @@ add_executable(trace-run trace-run.c installation.c ../runtime/settings.c ../run
 target_link_libraries(trace-run PRIVATE PkgConfig::GLIB)
 target_compile_definitions(trace-run PRIVATE RUNTIME_NAME="$<TARGET_SONAME_FILE_NAME:fntrace>")
 
-add_executable(trace-view
-  view/chrome.c view/command.c view/convert.c view/destination.c view/info.c view/main.c
-  view/notes.c view/offsets.c view/paths.c view/perfetto.c view/profile.c view/seal.c
-  view/slices.c view/snapshot.c view/summary.c view/table.c view/tree.c view/words.c
+add_library(fntrace-views STATIC
+  view/chrome.c view/command.c view/convert.c view/destination.c view/info.c view/notes.c
+  view/offsets.c view/paths.c view/perfetto.c view/profile.c view/seal.c view/slices.c
+  view/snapshot.c view/summary.c view/table.c view/tree.c view/words.c
   ../runtime/settings.c ../runtime/text.c)
-target_link_libraries(trace-view PRIVATE fntrace-symbolizer PkgConfig::JANSSON ${DEFLATE_LIBRARY} m)
+target_link_libraries(fntrace-views PUBLIC fntrace-symbolizer PkgConfig::JANSSON ${DEFLATE_LIBRARY})
+add_executable(trace-view view/main.c)
+target_link_libraries(trace-view PRIVATE fntrace-views)
 
 install(TARGETS trace-cc trace-c++ trace-run trace-view)

@@ -14,7 +14,8 @@ static const char usage[] =
     "\n"
     "Runs the compiler with function tracing added, and links the runtime when it links.\n"
     "\n"
-    "  --trace-compiler=COMMAND  the compiler (or set " COMPILER_VARIABLE "; default: " DEFAULT_COMPILER ")\n"
+    "  --trace-compiler=COMMAND  the compiler (or set " COMPILER_VARIABLE
+    "; default: " DEFAULT_COMPILER ")\n"
     "  --trace-inlined           trace more, at a cost (or set TRACE_INLINED=1): with clang the\n"
     "                            inlined functions, with g++ also those from system headers\n"
     "\n"
@@ -106,9 +107,10 @@ static const char *instrumenting_flags(bool clang, bool inlined)
                        : "-Qunused-arguments -finstrument-functions-after-inlining";
     /* gcc always traces inlined functions, but can leave out those in system headers. In C that
      * would also lose a function that is only declared in one, such as the program's own malloc. */
-    return inlined || !IS_CXX ? "-finstrument-functions -finstrument-functions-exclude-file-list=/usr/lib/gcc/"
-                   : "-finstrument-functions "
-                     "-finstrument-functions-exclude-file-list=/usr/lib/gcc/,/usr/include/";
+    return inlined || !IS_CXX
+               ? "-finstrument-functions -finstrument-functions-exclude-file-list=/usr/lib/gcc/"
+               : "-finstrument-functions "
+                 "-finstrument-functions-exclude-file-list=/usr/lib/gcc/,/usr/include/";
 }
 
 static bool is_switched_on(const char *variable)

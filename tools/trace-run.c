@@ -82,8 +82,8 @@ static bool check_settings(GError **error)
 static char **append_variable(char **environment, const char *name, const char *addition)
 {
     const char *old = g_environ_getenv(environment, name);
-    g_autofree char *value = g_strjoin(":", old && *old ? old : addition,
-                                       old && *old ? addition : NULL, NULL);
+    g_autofree char *value =
+        g_strjoin(":", old && *old ? old : addition, old && *old ? addition : NULL, NULL);
     return g_environ_setenv(environment, name, value, true);
 }
 
@@ -146,17 +146,13 @@ static int run_program(char **argv, char **environment, pid_t *pid)
 static void seal(const char *list_path, pid_t pid, int status)
 {
     g_autoptr(GError) error = NULL;
-    g_autofree char *ended = g_strdup_printf("%d:%d:%" G_GINT64_FORMAT, pid, status,
-                                             g_get_monotonic_time() * 1000);
+    g_autofree char *ended =
+        g_strdup_printf("%d:%d:%" G_GINT64_FORMAT, pid, status, g_get_monotonic_time() * 1000);
     g_autofree char *viewer = installation_path("trace-view");
-    const char *arguments[] = { viewer ? viewer : "trace-view",
-                                "seal",
-                                "--list",
-                                list_path,
-                                "--ended",
-                                ended,
-                                settings.silent ? "--silent" : NULL,
-                                NULL };
+    const char *arguments[] = {
+        viewer ? viewer : "trace-view",      "seal", "--list", list_path, "--ended", ended,
+        settings.silent ? "--silent" : NULL, NULL
+    };
     if (!g_spawn_sync(NULL, (char **)arguments, NULL, G_SPAWN_SEARCH_PATH, NULL, NULL, NULL, NULL,
                       NULL, &error))
         fprintf(stderr, "trace-run: the trace is not sealed: %s\n", error->message);

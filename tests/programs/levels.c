@@ -28,11 +28,33 @@ HIDDEN static void spin(long ns)
 
 KEEP void tiny(void) { total += 1; }
 KEEP void rare(void) { total += 2; }
-KEEP void inner(int odd) { if (odd) rare(); total += 3; }
-KEEP void outer(int odd) { inner(odd); total += 4; }
-KEEP void left(void) { for (int i = 0; i < 3000000; i++) tiny(); }
-KEEP void right(void) { for (int i = 0; i < 1000000; i++) tiny(); }
-KEEP void cache(long miss_ns) { if (miss_ns) spin(miss_ns); total += 5; }
+KEEP void inner(int odd)
+{
+    if (odd)
+        rare();
+    total += 3;
+}
+KEEP void outer(int odd)
+{
+    inner(odd);
+    total += 4;
+}
+KEEP void left(void)
+{
+    for (int i = 0; i < 3000000; i++)
+        tiny();
+}
+KEEP void right(void)
+{
+    for (int i = 0; i < 1000000; i++)
+        tiny();
+}
+KEEP void cache(long miss_ns)
+{
+    if (miss_ns)
+        spin(miss_ns);
+    total += 5;
+}
 KEEP void light(void) { spin(100); }
 KEEP void heavy(void) { spin(500); }
 KEEP void nap(long us) { usleep(us); }
@@ -145,9 +167,13 @@ static void drops_root(void)
 
 int main(int argc, char **argv)
 {
-    static const struct { const char *name; void (*run)(void); } modes[] = {
-        { "counts", counts }, { "slow", slow }, { "degrade", degrade }, { "shares", shares },
-        { "naps", naps }, { "threads", threads }, { "drops-root", drops_root },
+    static const struct {
+        const char *name;
+        void (*run)(void);
+    } modes[] = {
+        { "counts", counts },         { "slow", slow }, { "degrade", degrade },
+        { "shares", shares },         { "naps", naps }, { "threads", threads },
+        { "drops-root", drops_root },
     };
     for (size_t i = 0; i < sizeof modes / sizeof *modes; i++) {
         if (strcmp(argv[argc - 1], modes[i].name) == 0)

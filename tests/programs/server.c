@@ -16,14 +16,41 @@ static volatile long *done;
 static long argument;
 
 KEEP void leaf(void) { total += 1; }
-KEEP void step(void) { leaf(); total += 2; }
+KEEP void step(void)
+{
+    leaf();
+    total += 2;
+}
 KEEP void last_thing(void) { total += 3; }
 KEEP void parse(void) { total += 4; }
-KEEP void wait_for_work(int really) { if (really) pause(); total += 5; }
-KEEP void poll_queue(int really) { wait_for_work(really); total += 6; }
+KEEP void wait_for_work(int really)
+{
+    if (really)
+        pause();
+    total += 5;
+}
+KEEP void poll_queue(int really)
+{
+    wait_for_work(really);
+    total += 6;
+}
 KEEP void query_database(void) { usleep(30000); }
-KEEP void handle_request(long id) { parse(); if (id == argument) query_database(); total += 7; }
-KEEP void dive(long left) { if (left) dive(left - 1); else for (long i = 0; i < argument; i++) step(); total += 8; }
+KEEP void handle_request(long id)
+{
+    parse();
+    if (id == argument)
+        query_database();
+    total += 7;
+}
+KEEP void dive(long left)
+{
+    if (left)
+        dive(left - 1);
+    else
+        for (long i = 0; i < argument; i++)
+            step();
+    total += 8;
+}
 
 /* Its calls are quiet by the time it blocks. */
 KEEP void *idler(void *unused)
@@ -90,7 +117,11 @@ static void on_request(void)
     }
 }
 
-KEEP void *brief(void *unused) { step(); return unused; }
+KEEP void *brief(void *unused)
+{
+    step();
+    return unused;
+}
 
 static void short_threads(void)
 {
@@ -139,10 +170,19 @@ static void too_deep(void)
 
 int main(int argc, char **argv)
 {
-    static const struct { const char *name; void (*run)(void); } modes[] = {
-        { "hang", hang }, { "busy", busy }, { "serve", serve }, { "on-request", on_request },
-        { "short-threads", short_threads }, { "idle-threads", idle_threads }, { "count", count },
-        { "deep", deep }, { "too-deep", too_deep },
+    static const struct {
+        const char *name;
+        void (*run)(void);
+    } modes[] = {
+        { "hang", hang },
+        { "busy", busy },
+        { "serve", serve },
+        { "on-request", on_request },
+        { "short-threads", short_threads },
+        { "idle-threads", idle_threads },
+        { "count", count },
+        { "deep", deep },
+        { "too-deep", too_deep },
     };
     argument = argc > 2 ? strtol(argv[2], NULL, 10) : 0;
     for (size_t i = 0; i < sizeof modes / sizeof *modes; i++) {

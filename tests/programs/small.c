@@ -8,10 +8,7 @@
 
 static volatile int total;
 
-__attribute__((noinline)) static void leaf(void)
-{
-    total += 1;
-}
+__attribute__((noinline)) static void leaf(void) { total += 1; }
 
 __attribute__((noinline)) void STEP_NAME(void)
 {

@@ -111,7 +111,9 @@ static void stall(struct timeline *timeline, uint64_t time_ns, uint64_t length_n
 {
     struct chrome *writer = (struct chrome *)timeline;
     open_event(writer, 'i', time_ns);
-    fprintf(writer->out, ",\"name\":\"" STALL_NAME "\",\"s\":\"p\",\"args\":{\"length_ns\":%" PRIu64 "}}", length_ns);
+    fprintf(writer->out,
+            ",\"name\":\"" STALL_NAME "\",\"s\":\"p\",\"args\":{\"length_ns\":%" PRIu64 "}}",
+            length_ns);
 }
 
 static void finish(struct timeline *timeline)

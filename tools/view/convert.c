@@ -51,9 +51,9 @@ static bool run_convert(struct invocation *invocation, GError **error)
         return false;
 
     g_autofree char *path =
-        output_path ? g_strdup(output_path)
-                    : trace_sibling_path(run_trace(run, 0),
-                                         format == FORMAT_CHROME ? ".json" : ".pftrace");
+        output_path
+            ? g_strdup(output_path)
+            : trace_sibling_path(run_trace(run, 0), format == FORMAT_CHROME ? ".json" : ".pftrace");
     AUTO_DESTINATION destination = { 0 };
     struct slice_report report = { 0 };
     if (!destination_open(&destination, path, false, error))

@@ -99,7 +99,8 @@ GPtrArray *notes_collect(const struct run *run)
         }
     }
     if (passed_over)
-        note(notes, "%u more files have such notes; `trace-view info FILE` shows them", passed_over);
+        note(notes, "%u more files have such notes; `trace-view info FILE` shows them",
+             passed_over);
 
     GHashTableIter iterator;
     g_hash_table_iter_init(&iterator, run->catalog.binaries);

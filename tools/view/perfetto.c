@@ -63,9 +63,9 @@ struct perfetto {
 
 static void flush(struct perfetto *writer)
 {
-    size_t size_bytes =
-        libdeflate_zlib_compress(writer->compressor, writer->batch, (size_t)(writer->at - writer->batch),
-                                 writer->deflated, 2 * (size_t)(BATCH_BYTES + PACKET_LIMIT_BYTES));
+    size_t size_bytes = libdeflate_zlib_compress(
+        writer->compressor, writer->batch, (size_t)(writer->at - writer->batch), writer->deflated,
+        2 * (size_t)(BATCH_BYTES + PACKET_LIMIT_BYTES));
     unsigned char inner[16], outer[16];
     size_t inner_bytes = (size_t)(pb_bytes_head(inner, PACKET_COMPRESSED, size_bytes) - inner);
     fwrite(outer, 1, (size_t)(pb_bytes_head(outer, TRACE_PACKET, inner_bytes + size_bytes) - outer),
@@ -186,7 +186,8 @@ static unsigned char *annotate_number(unsigned char *at, const char *name, unsig
                                       uint64_t value)
 {
     unsigned char *annotation = pb_open(at, EVENT_ANNOTATION);
-    return pb_close(annotation, pb_number(pb_text(annotation, ANNOTATION_NAME, name), field, value));
+    return pb_close(annotation,
+                    pb_number(pb_text(annotation, ANNOTATION_NAME, name), field, value));
 }
 
 static unsigned char *annotate_doubt(unsigned char *at, const char *name, const char *doubt)

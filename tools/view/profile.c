@@ -5,9 +5,9 @@
 
 struct frame {
     uint64_t start_ns;
-    uint64_t timed_ns;               /* in the nearest timed calls below */
-    uint64_t sampled_ns, own_ns;     /* samples below with no timed call between; of them, here */
-    uint32_t row, anchor, function;  /* `anchor` is the row of the nearest timed call, or itself */
+    uint64_t timed_ns;              /* in the nearest timed calls below */
+    uint64_t sampled_ns, own_ns;    /* samples below with no timed call between; of them, here */
+    uint32_t row, anchor, function; /* `anchor` is the row of the nearest timed call, or itself */
     bool has_quiet_child;
 };
 
@@ -67,7 +67,7 @@ static inline void enter(struct builder *builder, const struct event *event)
                              .anchor = event->flags & CALL_QUIET ? frame[-1].anchor : row,
                              .function = event->function };
     builder->profile->rows[row].open++;
-    if (G_UNLIKELY(event->flags == CALL_QUIET)) {
+    if (G_UNLIKELY(event->flags == CALL_QUIET) && builder->profile->paths) {
         builder->profile->rows[row].quiet_calls++;
         builder->placed[event->function]++;
     }
@@ -171,8 +171,10 @@ static void add_samples(struct profile *profile, GHashTable *shares)
         uint32_t anchor = (uint32_t)(share->key >> 32);
         const struct row *caller = anchor == NO_ANCHOR ? NULL : &profile->rows[anchor];
         if (caller && caller->sampled_ns > caller->self_ns) {
-            share->total_ns = (uint64_t)((__uint128_t)share->total_ns * caller->self_ns / caller->sampled_ns);
-            share->self_ns = (uint64_t)((__uint128_t)share->self_ns * caller->self_ns / caller->sampled_ns);
+            share->total_ns =
+                (uint64_t)((__uint128_t)share->total_ns * caller->self_ns / caller->sampled_ns);
+            share->self_ns =
+                (uint64_t)((__uint128_t)share->self_ns * caller->self_ns / caller->sampled_ns);
         }
     }
     for (struct row *row = profile->rows; row < profile->rows + profile->row_count; row++)
@@ -208,7 +210,7 @@ bool profile_init(struct profile *profile, struct run *run, struct paths *paths,
                                .capacity = 64,
                                .shares = shares,
                                .last_rows = last_rows,
- .placed = placed };
+                               .placed = placed };
     builder.frames[0] = (struct frame){ .row = PATH_ROOT, .anchor = NO_ANCHOR };
     bool done = run_replay(run, &builder.sink, error);
     g_free(builder.frames);

@@ -84,8 +84,8 @@ static void print_text_line(const struct walk *walk, const struct row *row, cons
 {
     const char *mark = row->has_quiet ? "~" : "";
     g_autofree char *total = g_strconcat(mark, words_duration(row->total_ns).text, NULL);
-    g_autofree char *self = g_strconcat(row->has_quiet_child ? "~" : mark,
-                                        words_duration(row->self_ns).text, NULL);
+    g_autofree char *self =
+        g_strconcat(row->has_quiet_child ? "~" : mark, words_duration(row->self_ns).text, NULL);
     g_autofree char *calls = g_strconcat(mark, words_count(row_calls(row)).text, NULL);
     uint64_t all_ns = walk->rows[PATH_ROOT].total_ns;
     printf("%5.1f%% %9s %9s %13s  %*s%s\n",
@@ -128,8 +128,9 @@ static void visit(struct walk *walk, uint32_t node, int depth)
 static void add_notes(const struct walk *walk, GPtrArray *notes)
 {
     if (walk->has_quiet)
-        note(notes, "calls and times by path are estimates%s for cheap functions; TRACE_LEVEL=3 "
-                    "records every call",
+        note(notes,
+             "calls and times by path are estimates%s for cheap functions; TRACE_LEVEL=3 "
+             "records every call",
              walk->format == TABLE_TEXT ? " (~)" : "");
     if (walk->paths->too_deep)
         note(notes, "paths deeper than %d are shortened with [...], keeping their last two calls",
@@ -146,7 +147,8 @@ static void print_tree(struct walk *walk, const struct run *run)
 {
     double share = least_share >= 0 ? least_share : walk->format == TABLE_TEXT ? DEFAULT_SHARE : 0;
     link_nodes(walk);
-    walk->least_ns = (uint64_t)((double)(walk->rows[PATH_ROOT].total_ns / 2) * MIN(share, 100) / 50);
+    walk->least_ns =
+        (uint64_t)((double)(walk->rows[PATH_ROOT].total_ns / 2) * MIN(share, 100) / 50);
     if (walk->format == TABLE_TEXT)
         printf("%6s %9s %9s %13s  %s\n", "SHARE", "TOTAL", "SELF", "CALLS", "FUNCTION");
     else if (walk->format != FORMAT_FOLDED)

@@ -10,7 +10,11 @@ __asm__(".text\nswap: push %rbp; push %rbx; push %r12; push %r13; push %r14; pus
         "mov %rsp, (%rdi); mov %rsi, %rsp\n"
         "pop %r15; pop %r14; pop %r13; pop %r12; pop %rbx; pop %rbp; ret");
 
-static struct { _Alignas(16) void *stack[4096]; void *sp; struct fntrace_fiber trace; } fibers[2];
+static struct {
+    _Alignas(16) void *stack[4096];
+    void *sp;
+    struct fntrace_fiber trace;
+} fibers[2];
 static void *home;
 static volatile int total, current;
 
@@ -25,8 +29,17 @@ KEEP void yield(void)
     total += 3;
 }
 
-KEEP void turn(void) { yield(); woke(); total += 4; }
-KEEP void body(void) { for (;;) turn(); }
+KEEP void turn(void)
+{
+    yield();
+    woke();
+    total += 4;
+}
+KEEP void body(void)
+{
+    for (;;)
+        turn();
+}
 
 KEEP void resume(int id)
 {

@@ -5,13 +5,26 @@
 #define KEEP __attribute__((noinline, used))
 #define FIBERS 4
 
-static struct fiber { ucontext_t own, *home; pthread_mutex_t lock; int done; } fibers[FIBERS];
+static struct fiber {
+    ucontext_t own, *home;
+    pthread_mutex_t lock;
+    int done;
+} fibers[FIBERS];
 static _Atomic int total;
 
 KEEP void woke(void) { total += 1; }
 KEEP void back(void) { total += 2; }
-KEEP void yield(struct fiber *fiber) { swapcontext(&fiber->own, fiber->home); total += 3; }
-KEEP void turn(struct fiber *fiber) { yield(fiber); woke(); total += 4; }
+KEEP void yield(struct fiber *fiber)
+{
+    swapcontext(&fiber->own, fiber->home);
+    total += 3;
+}
+KEEP void turn(struct fiber *fiber)
+{
+    yield(fiber);
+    woke();
+    total += 4;
+}
 
 KEEP void body(int id)
 {

@@ -11,10 +11,24 @@ static volatile int total;
 
 KEEP void leaf(void) { total += 1; }
 KEEP void back(void) { total += 2; }
-KEEP void yield(void) { swapcontext(&own, &home); total += 3; }
-KEEP void body(int abandoned) { leaf(); if (abandoned) yield(); total += 4; }
+KEEP void yield(void)
+{
+    swapcontext(&own, &home);
+    total += 3;
+}
+KEEP void body(int abandoned)
+{
+    leaf();
+    if (abandoned)
+        yield();
+    total += 4;
+}
 KEEP void brief(void) { total += 5; }
-KEEP int compare(const void *a, const void *b) { total += 6; return a > b; }
+KEEP int compare(const void *a, const void *b)
+{
+    total += 6;
+    return a > b;
+}
 
 KEEP __attribute__((no_instrument_function)) void start(void *stack, void (*entry)(void), int value)
 {
@@ -35,8 +49,18 @@ KEEP void run(int i)
     total += 7;
 }
 
-KEEP void nested(void) { char stack[STACK]; start(stack, brief, 0); total += 8; }
-KEEP void deep(void) { int items[STACK / 8] = { 0 }; qsort(items, 2, sizeof *items, compare); total += 9; }
+KEEP void nested(void)
+{
+    char stack[STACK];
+    start(stack, brief, 0);
+    total += 8;
+}
+KEEP void deep(void)
+{
+    int items[STACK / 8] = { 0 };
+    qsort(items, 2, sizeof *items, compare);
+    total += 9;
+}
 
 int main(void)
 {

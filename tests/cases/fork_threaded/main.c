@@ -13,8 +13,18 @@ static volatile int total;
 KEEP void spin(void) { total += 1; }
 KEEP void leaf(void) { total += 2; }
 KEEP void child_step(void) { total += 3; }
-KEEP void *child_thread(void *unused) { leaf(); total += 4; return unused; }
-KEEP void *busy(void *unused) { for (started++; !stop;) spin(); return unused; }
+KEEP void *child_thread(void *unused)
+{
+    leaf();
+    total += 4;
+    return unused;
+}
+KEEP void *busy(void *unused)
+{
+    for (started++; !stop;)
+        spin();
+    return unused;
+}
 
 KEEP void split(void)
 {

@@ -10,8 +10,18 @@ static sigjmp_buf out;
 static volatile int total, rounds;
 
 KEEP void leaf(void) { total += 1; }
-KEEP void step(void) { leaf(); total += 2; }
-KEEP void landed(void) { volatile char pad[6000]; pad[rounds] = 0; leaf(); total += pad[rounds]; }
+KEEP void step(void)
+{
+    leaf();
+    total += 2;
+}
+KEEP void landed(void)
+{
+    volatile char pad[6000];
+    pad[rounds] = 0;
+    leaf();
+    total += pad[rounds];
+}
 KEEP void finish(void) { total += 3; }
 KEEP void on_tick(int sig) { siglongjmp(out, sig); }
 

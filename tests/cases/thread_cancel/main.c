@@ -8,9 +8,23 @@ static _Atomic int total;
 
 KEEP void tidy(void *unused) { total += 1; }
 KEEP void tiny(void) { total += 2; }
-KEEP void step(void) { for (int i = 0; i < 30000; i++) tiny(); total += 3; }
-KEEP void block(void) { pause(); total += 4; }
-KEEP void job(void) { step(); block(); total += 5; }
+KEEP void step(void)
+{
+    for (int i = 0; i < 30000; i++)
+        tiny();
+    total += 3;
+}
+KEEP void block(void)
+{
+    pause();
+    total += 4;
+}
+KEEP void job(void)
+{
+    step();
+    block();
+    total += 5;
+}
 KEEP void finish(void) { total += 6; }
 
 KEEP void *worker(void *unused)

@@ -7,13 +7,27 @@ static volatile int total;
 KEEP void release() { total += 1; }
 KEEP void complain() { total += 2; }
 KEEP void recover() { total += 3; }
-KEEP void fail() { if (total >= 0) throw 1; total += 4; }
+KEEP void fail()
+{
+    if (total >= 0)
+        throw 1;
+    total += 4;
+}
 
 struct Guard {
-    __attribute__((no_instrument_function, noinline)) ~Guard() { release(); total += 5; }
+    __attribute__((no_instrument_function, noinline)) ~Guard()
+    {
+        release();
+        total += 5;
+    }
 };
 
-KEEP void inner() { Guard guard; fail(); total += 6; }
+KEEP void inner()
+{
+    Guard guard;
+    fail();
+    total += 6;
+}
 
 KEEP void middle()
 {
@@ -36,9 +50,25 @@ KEEP void outer()
     total += 7;
 }
 
-KEEP void small_task() { if (total >= 0) throw 2; total += 8; }
-KEEP void twin_task() { if (total >= 1) throw 3; total += 9; }
-KEEP void large_task() { volatile char pad[3000]; pad[total % 3000] = 1; if (total >= 0) throw pad[total % 3000] + 0; }
+KEEP void small_task()
+{
+    if (total >= 0)
+        throw 2;
+    total += 8;
+}
+KEEP void twin_task()
+{
+    if (total >= 1)
+        throw 3;
+    total += 9;
+}
+KEEP void large_task()
+{
+    volatile char pad[3000];
+    pad[total % 3000] = 1;
+    if (total >= 0)
+        throw pad[total % 3000] + 0;
+}
 static void (*volatile tasks[])() = { small_task, twin_task, large_task };
 
 KEEP void dispatch()

@@ -17,7 +17,12 @@ KEEP void nearly_full(void)
     total += pad[0];
 }
 
-KEEP void *worker(void *unused) { nearly_full(); total += 2; return unused; }
+KEEP void *worker(void *unused)
+{
+    nearly_full();
+    total += 2;
+    return unused;
+}
 
 int main(void)
 {

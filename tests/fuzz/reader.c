@@ -1,0 +1,87 @@
+/* Fuzzes the reader and the views behind it. Whatever the file, events must nest and keep order. */
+#include "format/seal.h"
+#include "tools/view/command.h"
+
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+
+struct checker {
+    struct sink sink;
+    GArray *stack;
+    uint64_t now_ns;
+    size_t function_count;
+    bool in_track;
+};
+
+static void require(bool condition)
+{
+    if (!condition)
+        abort();
+}
+
+static void check_track_edge(struct sink *sink, const struct track *track)
+{
+    struct checker *checker = (struct checker *)sink;
+    require(track->kind < TRACK_KINDS && !checker->stack->len);
+    checker->in_track = !checker->in_track;
+    checker->now_ns = 0;
+}
+
+static void check_events(struct sink *sink, const struct event *events, size_t count)
+{
+    struct checker *checker = (struct checker *)sink;
+    GArray *stack = checker->stack;
+    require(checker->in_track);
+    for (const struct event *event = events; event < events + count; event++) {
+        if (event->kind != EVENT_ENTER && event->kind != EVENT_EXIT)
+            continue;
+        require(event->function < checker->function_count && event->value >= checker->now_ns);
+        checker->now_ns = event->value;
+        if (event->kind == EVENT_ENTER) {
+            g_array_append_val(stack, event->function);
+        } else {
+            require(stack->len &&
+                    g_array_index(stack, uint32_t, stack->len - 1) == event->function);
+            g_array_set_size(stack, stack->len - 1);
+        }
+    }
+}
+
+static void check_stream(char **paths)
+{
+    AUTO_RUN run = { 0 };
+    if (!run_init(&run, paths, true, NULL))
+        return;
+    g_autoptr(GArray) stack = g_array_new(false, false, sizeof(uint32_t));
+    struct checker checker = { .sink = { check_track_edge, check_events, check_track_edge },
+                               .stack = stack,
+                               .function_count = run.catalog.functions->len };
+    require(run_replay(&run, &checker.sink, NULL) && !checker.in_track);
+
+    FILE *nowhere = fopen("/dev/null", "w");
+    require(trace_reopen(run_trace(&run, 0), NULL));
+    trace_seal(run_trace(&run, 0), &run.catalog, nowhere);
+    fclose(nowhere);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    static const struct command *const commands[] = { &summary_command, &tree_command,
+                                                      &info_command, &convert_command };
+    int fd = memfd_create("input", 0);
+    require(write(fd, data, size) == (ssize_t)size);
+    g_autofree char *path = g_strdup_printf("/proc/self/fd/%d", fd);
+    char *paths[] = { path, NULL };
+    /* convert's first option is its output. */
+    *(const char **)convert_command.options->arg_data = "/dev/null";
+
+    check_stream(paths);
+    struct invocation invocation = { .paths = paths };
+    commands[size % G_N_ELEMENTS(commands)]->run(&invocation, NULL);
+    run_deinit(&invocation.run);
+    close(fd);
+    return 0;
+}

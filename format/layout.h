@@ -22,8 +22,13 @@
 #define FIRST_CLAIM_BYTES (16U << 10)
 
 #define DEPTH_LIMIT (1U << 22)
+/* A test builds the runtime with these two set low. */
+#ifndef FUNCTION_LIMIT
 #define FUNCTION_LIMIT (1U << 24)
+#endif
+#ifndef LANE_LIMIT
 #define LANE_LIMIT (1U << 20)
+#endif
 #define EVENT_BLOCK_LIMIT_BYTES (256U << 10)
 
 enum block_kind {

@@ -1,6 +1,8 @@
 /* All that the runtime knows about x86-64. */
 #pragma once
 
+#include <asm/prctl.h>
+#include <stdbool.h>
 #include <stdint.h>
 #include <sys/syscall.h>
 #include <ucontext.h>
@@ -53,6 +55,13 @@ static inline long arch_syscall(long number, long a, long b, long c, long d, lon
                      : "D"(a), "S"(b), "d"(c), "r"(r10), "r"(r8), "r"(r9)
                      : "rcx", "r11", "memory");
     return number;
+}
+
+static inline bool arch_has_thread_pointer(void)
+{
+    uintptr_t pointer = 0;
+    arch_syscall(SYS_arch_prctl, ARCH_GET_FS, (long)&pointer, 0, 0, 0, 0);
+    return pointer;
 }
 
 /* Runs `body` in a new task on the stack that ends at `stack_top`; its result is the task's exit

@@ -13,6 +13,8 @@
 #include "runtime/thread.h"
 #include "runtime/ticker.h"
 
+#include <unistd.h>
+
 /* How many handlers may be inside one another's hooks. */
 #define SIDE_LIMIT 64
 
@@ -172,12 +174,21 @@ void calls_exit(uintptr_t function, uintptr_t call_site, uintptr_t site, uintptr
         fiber_note_return(visit.fiber, call_site);
 }
 
+/* ifunc resolvers and .preinit_array run before there is thread-local storage, or an environment
+ * to say whether to record. */
+static bool can_record(void)
+{
+    return likely(LOAD(copies_known_leader)) || (arch_has_thread_pointer() && fntrace_lane && environ);
+}
+
 void fntrace_enter(uintptr_t function, uintptr_t call_site, uintptr_t site, uintptr_t sp)
 {
-    copies_leader()->enter(function, call_site, site, sp);
+    if (can_record())
+        copies_leader()->enter(function, call_site, site, sp);
 }
 
 void fntrace_exit(uintptr_t function, uintptr_t call_site, uintptr_t site, uintptr_t sp)
 {
-    copies_leader()->exit(function, call_site, site, sp);
+    if (can_record())
+        copies_leader()->exit(function, call_site, site, sp);
 }

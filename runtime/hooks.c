@@ -91,12 +91,21 @@ OUT_OF_LINE void enter_indirectly(CALL_FIELDS, struct lane *lane)
     }
 }
 
+/* Touches no thread-local storage before the start: an ifunc resolver runs before there is any. */
+INLINE struct lane *open_lane(uintptr_t tick)
+{
+    if (unlikely(tick % TICK_STEP == 0))
+        return NULL;
+    struct lane *lane = fntrace_lane;
+    return likely(lane->gate == tick) ? lane : NULL;
+}
+
 INLINE void enter(CALL_FIELDS)
 {
     struct call call = { function, call_site, site, sp };
-    struct lane *lane = fntrace_lane;
     uintptr_t tick = tick_now();
-    if (unlikely(lane->gate != tick)) {
+    struct lane *lane = open_lane(tick);
+    if (unlikely(!lane)) {
         if (tick != TICK_OFF)
             fntrace_enter(function, call_site, site, sp);
         return;
@@ -122,9 +131,9 @@ OUT_OF_LINE void finish_exit(CALL_FIELDS, struct lane *lane)
 INLINE void leave(CALL_FIELDS)
 {
     struct call call = { function, call_site, site, sp };
-    struct lane *lane = fntrace_lane;
     uintptr_t tick = tick_now();
-    if (unlikely(lane->gate != tick)) {
+    struct lane *lane = open_lane(tick);
+    if (unlikely(!lane)) {
         if (tick != TICK_OFF)
             fntrace_exit(function, call_site, site, sp);
         return;

@@ -260,7 +260,7 @@ void ticker_step_aside(void)
 
 void ticker_step_back(void)
 {
-    if (session_is_ours()) {
+    if (session_is_ours() && LOAD(ticker.aside)) {
         ADD(ticker.aside, -1);
         tick_advance();
     }

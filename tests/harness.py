@@ -121,6 +121,12 @@ class Lab:
         )
         return self.path / output
 
+    def build_runtime(self, cc, cflags):
+        """Build another libfntrace.so, with these global flags."""
+        self.run("cmake", "-S", ROOT, "-B", "b", "-DBUILD_TESTING=OFF", env={"CC": cc, "CFLAGS": cflags})
+        self.run("cmake", "--build", "b", "--target", "fntrace")
+        return next((self.path / "b").glob("lib*/**/libfntrace.so"))
+
     def settings(self, **settings):
         settings = {"filter": "all", "output": f"{self.traces}/", **settings}
         return {

@@ -143,8 +143,8 @@ def test_past_the_depth_limit(server):
     assert 4_194_000 < server.calls()["dive"] < 4_194_304
 
 
-def test_more_functions_than_a_short_event_can_name(lab):
-    count = 70_000
+def build_many_functions(lab, count):
+    """In assembly, which builds at once. main calls each function, and then each again."""
     hooks = "".join(
         f"lea f{{0}}(%rip), %rdi; mov 8(%rsp), %rsi; call __cyg_profile_func_{hook}\n"
         for hook in ("enter", "exit")
@@ -157,8 +157,25 @@ def test_more_functions_than_a_short_event_can_name(lab):
         + 'xor %eax, %eax; pop %rcx; ret\n.section .note.GNU-stack, "", @progbits\n'
     )
     lab.build(lab.path / "many.s")
+
+
+def test_more_functions_than_a_short_event_can_name(lab):
+    build_many_functions(lab, 70_000)
     lab.trace()
-    assert lab.calls() == {f"f{i}": 2 for i in range(count)}
+    assert lab.calls() == {f"f{i}": 2 for i in range(70_000)}
+
+
+def test_past_the_limits_on_threads_and_functions(server):
+    """With the limits set low: the real ones take gigabytes to reach."""
+    runtime = server.build_runtime("gcc", "-DLANE_LIMIT=20 -DFUNCTION_LIMIT=1000")
+    env = {"LD_LIBRARY_PATH": str(runtime.parent)}
+    assert "live threads" in server.trace("idle-threads", 50, env=env).stderr
+    assert len(server.info()["threads"]) == 20
+    assert "live threads" not in server.trace("short-threads", 50, env=env).stderr
+    assert server.calls()["leaf"] == 50
+    build_many_functions(server, 2000)
+    assert "limit of 16,777,216 functions" in server.trace(env=env).stderr
+    assert server.calls() == {f"f{i}": 1 for i in range(1000)}
 
 
 def test_no_memory(server):

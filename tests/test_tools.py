@@ -96,18 +96,9 @@ def test_installation_can_be_moved(lab):
 
 @pytest.mark.parametrize("cc", CXX)
 def test_global_flags_do_not_instrument_the_runtime(lab, cc):
-    lab.run(
-        "cmake",
-        "-S",
-        ROOT,
-        "-B",
-        "b",
-        "-DBUILD_TESTING=OFF",
-        env={"CC": cc, "CFLAGS": "-finstrument-functions -fstack-protector-all"},
-    )
-    lab.run("cmake", "--build", "b", "--target", "fntrace")
+    runtime = lab.build_runtime(cc, "-finstrument-functions -fstack-protector-all")
     lab.run(cc, "-finstrument-functions", SOURCE, "-o", "prog")
-    lab.trace(env={"LD_PRELOAD": str(next((lab.path / "b").glob("lib*/libfntrace.so")))})
+    lab.trace(env={"LD_PRELOAD": str(runtime)})
     assert lab.calls() == SMALL
 
 

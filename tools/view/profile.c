@@ -200,7 +200,8 @@ bool profile_init(struct profile *profile, struct run *run, struct paths *paths,
 {
     size_t function_count = run->catalog.functions->len;
     *profile = (struct profile){ .paths = paths };
-    need_rows(profile, paths ? 1 : function_count);
+    profile->row_count = paths ? 1 : function_count;
+    profile->rows = g_new0(struct row, profile->row_count);
     g_autoptr(GHashTable) shares = g_hash_table_new_full(hash_share, g_int64_equal, g_free, NULL);
     g_autofree uint32_t *last_rows = g_new0(uint32_t, function_count);
     g_autofree uint64_t *placed = g_new0(uint64_t, function_count);

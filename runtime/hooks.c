@@ -16,6 +16,11 @@
 #define OUT_OF_LINE static __attribute__((noinline))
 #define CALL_FIELDS uintptr_t function, uintptr_t call_site, uintptr_t site, uintptr_t sp
 
+/* Programs carry a copy of this code, and so of what it knows of these structures. */
+_Static_assert(sizeof(struct frame) == 64 && sizeof(struct entry) == 32 &&
+                   offsetof(struct lane, weighs_calls) == 72,
+               "a new layout needs a new version of FNTRACE_HOOKS: see libfntrace.map");
+
 HOOK void __cyg_profile_func_enter(void *function, void *call_site);
 HOOK void __cyg_profile_func_exit(void *function, void *call_site);
 
@@ -71,12 +76,12 @@ OUT_OF_LINE void finish_enter(struct lane *lane)
     fntrace_enter(call.function, call.call_site, call.site, call.sp);
 }
 
-INLINE void enter_child(struct lane *lane, struct frame *frame, uintptr_t function)
+INLINE void enter_child(struct lane *lane, struct frame *frame, uintptr_t function, uintptr_t tick)
 {
     struct entry *entry = table_slot(lane, table_offset(function));
     if (likely(entry->key == function) && likely(!frame->needs_room) &&
         likely(quiet_push(lane, frame, entry)))
-        lane_leave(lane);
+        lane_leave_at(lane, tick);
     else
         finish_enter(lane);
 }
@@ -84,7 +89,7 @@ INLINE void enter_child(struct lane *lane, struct frame *frame, uintptr_t functi
 OUT_OF_LINE void enter_indirectly(CALL_FIELDS, struct lane *lane)
 {
     if (stack_is_inlined_child(lane->top, &(struct call){ function, call_site, site, sp })) {
-        enter_child(lane, lane->top + 1, function);
+        enter_child(lane, lane->top + 1, function, lane->seen_tick);
     } else {
         lane_leave(lane);
         fntrace_enter(function, call_site, site, sp);
@@ -114,7 +119,7 @@ INLINE void enter(CALL_FIELDS)
     struct frame *frame = lane->top + 1;
     frame->call = call;
     if (likely(stack_is_direct_child(frame - 1, &call)))
-        enter_child(lane, frame, function);
+        enter_child(lane, frame, function, tick);
     else
         enter_indirectly(function, call_site, site, sp, lane);
 }
@@ -145,7 +150,7 @@ INLINE void leave(CALL_FIELDS)
         fntrace_exit(function, call_site, site, sp);
     } else if (likely(frame > lane->written)) {
         quiet_pop(lane, frame);
-        lane_leave(lane);
+        lane_leave_at(lane, tick);
     } else {
         finish_exit(function, call_site, site, sp, lane);
     }

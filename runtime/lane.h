@@ -118,10 +118,16 @@ static inline void lane_enter(struct lane *lane, uintptr_t sp)
     lane_fence();
 }
 
-static inline void lane_leave(struct lane *lane)
+/* If a handler has seen a later tick meanwhile, the next hook only takes the general path. */
+static inline void lane_leave_at(struct lane *lane, uintptr_t tick)
 {
     lane_fence();
-    lane->gate = lane->seen_tick;
+    lane->gate = tick;
+}
+
+static inline void lane_leave(struct lane *lane)
+{
+    lane_leave_at(lane, lane->seen_tick);
 }
 
 /* False once the recording has stopped, and for a lane that a child has not yet taken over. */

@@ -14,6 +14,7 @@
 #define PAGE_BYTES 4096UL
 /* The kernel's name for the clock source that arch_ticks() reads. */
 #define ARCH_CLOCK_NAME "tsc"
+#define ARCH_VDSO_CLOCK "__vdso_clock_gettime"
 /* The symbol version of glibc's own, empty hooks. */
 #define ARCH_GLIBC_VERSION "GLIBC_2.2.5"
 /* A signal handler's frame lies at least this far below the stack pointer it interrupted. */

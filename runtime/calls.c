@@ -178,7 +178,8 @@ void calls_exit(uintptr_t function, uintptr_t call_site, uintptr_t site, uintptr
  * to say whether to record. */
 static bool can_record(void)
 {
-    return likely(LOAD(copies_known_leader)) || (arch_has_thread_pointer() && fntrace_lane && environ);
+    return likely(LOAD(copies_known_leader)) ||
+           (arch_has_thread_pointer() && fntrace_lane && environ);
 }
 
 void fntrace_enter(uintptr_t function, uintptr_t call_site, uintptr_t site, uintptr_t sp)

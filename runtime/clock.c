@@ -3,6 +3,7 @@
 
 #include "format/layout.h"
 #include "runtime/settings.h"
+#include "runtime/vdso.h"
 
 #include <string.h>
 
@@ -14,13 +15,16 @@
 
 bool clock_uses_counter;
 
+/* The vDSO's own: the program may have replaced libc's with a mock, or an instrumented wrapper. */
+static int (*kernel_clock_gettime)(clockid_t clock, struct timespec *time);
 static struct anchor origin;
 static uint64_t best_rate, best_baseline_ns;
 
 uint64_t clock_system_ns(clockid_t clock)
 {
-    struct timespec now;
-    clock_gettime(clock, &now);
+    struct timespec now = { 0 };
+    if (!kernel_clock_gettime || kernel_clock_gettime(clock, &now) != 0)
+        SYS(clock_gettime, clock, &now);
     return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
 }
 
@@ -42,6 +46,7 @@ static struct anchor read_pair(void)
 
 void clock_init(uint64_t choice)
 {
+    kernel_clock_gettime = vdso_function(ARCH_VDSO_CLOCK);
     char source[32];
     guest_read("/sys/devices/system/clocksource/clocksource0/current_clocksource", source,
                sizeof source);
@@ -59,8 +64,7 @@ struct anchor clock_anchor(void)
     }
 
     struct anchor now = read_pair();
-    /* Bounded, in case the program has replaced clock_gettime with one that stands still. */
-    for (int i = 0; i < 1000 && now.ns - origin.ns < LEAST_BASELINE_NS; i++)
+    while (now.ns - origin.ns < LEAST_BASELINE_NS)
         now = read_pair();
     uint64_t baseline_ns = now.ns - origin.ns;
     double measured = (double)baseline_ns / (double)(now.ticks - origin.ticks) * (double)RATE_ONE;

@@ -243,7 +243,8 @@ bool file_create(void)
     struct text path = TEXT_IN(file.path);
     int fd = output_create(session.settings.output, &path);
     if (fd < 0) {
-        guest_say("cannot create ", file.path, ": ", guest_strerror(-fd),
+        guest_say("cannot create ", file.path, ": ",
+                  fd == -ESPIPE ? "it is not a regular file" : guest_strerror(-fd),
                   ". TRACE_OUTPUT takes a file, or a folder that ends in /, that you may write. "
                   "Tracing is off");
         return false;

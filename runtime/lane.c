@@ -81,7 +81,8 @@ static void begin_track(struct lane *lane, enum track_kind kind)
 {
     lane->kind = kind;
     lane->serial = ADD(last_serial, 1);
-    lane->tid = (int)SYS(gettid);
+    /* A vfork child runs on its parent's lane, whose thread must not be taken for gone. */
+    lane->tid = (int)(SYS(getpid) == session.pid ? SYS(gettid) : session.pid);
     lane->pthread = pthread_self();
     lane->alt_low = lane->alt_high = 0;
     /* No tick has this value, so the first hook catches up with the present. */
@@ -112,7 +113,8 @@ static struct lane *claim(uint32_t number, unsigned char standing)
     struct lane *lane = lanes[number];
     if (standing == FREE)
         return lane;
-    if (lane->kind == TRACK_THREAD && SYS(tgkill, session.pid, lane->tid, 0) == -ESRCH) {
+    if (lane->kind == TRACK_THREAD && SYS(tgkill, session.pid, lane->tid, 0) == -ESRCH &&
+        SYS(getpid) == session.pid) {
         end_track(lane);
         return lane;
     }

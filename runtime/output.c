@@ -71,10 +71,12 @@ static void expand(struct text *path, const char *pattern)
     }
 }
 
-static bool is_folder(const char *path)
+/* 0 if there is no such file. */
+static mode_t type_of(const char *path)
 {
     struct stat status = { 0 };
-    return SYS(newfstatat, AT_FDCWD, path, &status, 0) == 0 && S_ISDIR(status.st_mode);
+    SYS(newfstatat, AT_FDCWD, path, &status, 0);
+    return status.st_mode & S_IFMT;
 }
 
 /* Returns 0, or the first error other than that a folder exists. */
@@ -83,7 +85,7 @@ static long make_folders(char *path)
     long result = 0;
     for (char *slash = strchr(path + 1, '/'); slash && !result; slash = strchr(slash + 1, '/')) {
         *slash = '\0';
-        if (!is_folder(path))
+        if (type_of(path) != S_IFDIR)
             result = SYS(mkdirat, AT_FDCWD, path, 0777);
         *slash = '/';
         result = result == -EEXIST ? 0 : result;
@@ -103,7 +105,7 @@ int output_create(const char *pattern, struct text *path)
     if (pattern[0] != '/')
         text_add(path, run.directory);
     expand(path, strncmp(pattern, "./", 2) == 0 ? pattern + 2 : pattern);
-    if (path->length && path->data[path->length - 1] != '/' && is_folder(path->data))
+    if (path->length && path->data[path->length - 1] != '/' && type_of(path->data) == S_IFDIR)
         text_add(path, "/");
     if (!path->length || path->data[path->length - 1] == '/')
         expand(path, "%n-%t-%p" TRACE_SUFFIX);
@@ -113,6 +115,10 @@ int output_create(const char *pattern, struct text *path)
         fd = make_folders(path->data);
         fd = fd ? fd : create(path);
     }
+
+    /* Nobody who names /dev/null or a pipe wants a file beside it. */
+    if (fd == -EEXIST && type_of(path->data) && type_of(path->data) != S_IFREG)
+        return -ESPIPE;
 
     size_t stem = path->length, suffix = strlen(TRACE_SUFFIX);
     if (stem > suffix && strcmp(path->data + stem - suffix, TRACE_SUFFIX) == 0)

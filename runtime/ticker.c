@@ -55,6 +55,11 @@ static void wake(int *word)
     SYS(futex, word, FUTEX_WAKE_PRIVATE, INT32_MAX);
 }
 
+static void nap(void)
+{
+    SYS(nanosleep, &(struct timespec){ .tv_nsec = 30000 }, NULL);
+}
+
 void ticker_open(void)
 {
     ticker = (__typeof__(ticker)){ 0 };
@@ -78,17 +83,11 @@ static uint64_t publish(void)
 /* Uses nothing of libc, so that the tick thread may call it. */
 void tick_advance(void)
 {
-    uint64_t number = publish(), now;
+    uint64_t number = publish();
     if (!number)
         return;
     /* Stamped after publishing: a call that began under the old tick began before the stamp. */
-    if (clock_uses_counter) {
-        now = arch_ticks();
-    } else {
-        struct timespec time = { 0 };
-        SYS(clock_gettime, CLOCK_MONOTONIC, &time);
-        now = (uint64_t)time.tv_sec * 1000000000 + (uint64_t)time.tv_nsec;
-    }
+    uint64_t now = clock_ticks();
     for (unsigned ring = 0, shift = 0; ring < STAMP_RINGS && number % (1ULL << shift) == 0;
          ring++, shift += STAMP_RING_SHIFT) {
         struct stamp *stamp = &stamps[ring][(number >> shift) % STAMPS_PER_RING];
@@ -131,9 +130,10 @@ static void settle_in(void)
     SYS(prctl, PR_SET_NAME, "fntrace-tick");
     /* A shared descriptor table would slow the program's system calls. */
     SYS(close_range, 0, ~0U, CLOSE_RANGE_UNSHARE);
-    change_phase(STARTING, RUNNING);
-    wake(&ticker.phase);
+    /* Its creator may be pinned to a core. */
     SYS(sched_setaffinity, 0, sizeof ticker.cpus, &ticker.cpus);
+    /* Waking the creator here would let it take the core before the first sleep has begun. */
+    change_phase(STARTING, RUNNING);
 }
 
 static void park(void)
@@ -208,7 +208,7 @@ static void start(void)
     }
     STORE(ticker.last_tid, (int)tid);
     while (LOAD(ticker.phase) == STARTING)
-        SYS(futex, &ticker.phase, FUTEX_WAIT_PRIVATE, STARTING, NULL);
+        nap();
 }
 
 static void ask_to_leave(void)
@@ -252,7 +252,7 @@ void ticker_step_aside(void)
     int tid = __atomic_exchange_n(&ticker.last_tid, 0, __ATOMIC_SEQ_CST);
     for (int i = 0; tid && i < 1000; i++) {
         bool gone = SYS(tgkill, session.pid, tid, 0) == -ESRCH;
-        SYS(nanosleep, &(struct timespec){ .tv_nsec = 50000 }, NULL);
+        nap();
         if (gone)
             break;
     }

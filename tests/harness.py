@@ -123,7 +123,9 @@ class Lab:
 
     def build_runtime(self, cc, cflags):
         """Build another libfntrace.so, with these global flags."""
-        self.run("cmake", "-S", ROOT, "-B", "b", "-DBUILD_TESTING=OFF", env={"CC": cc, "CFLAGS": cflags})
+        self.run(
+            "cmake", "-S", ROOT, "-B", "b", "-DBUILD_TESTING=OFF", env={"CC": cc, "CFLAGS": cflags}
+        )
         self.run("cmake", "--build", "b", "--target", "fntrace")
         return next((self.path / "b").glob("lib*/**/libfntrace.so"))
 

@@ -64,13 +64,14 @@ def test_slow_calls_appear_and_are_never_drawn_longer(levels, clock):
         options=["--max-slices", "0"],
     )
     seen = 0
-    for start, end in slow:
+    for index, (start, end) in enumerate(slow):
+        asked = 700_000_000 if index == 10 else 1_200_000
         found = [s for s in slices if s[0] < end and s[1] > start]
         stalled = any(low < end and high > start for low, high in stalls)
         assert found or stalled
         for drawn_start, drawn_end, _ in found:
             assert start - 2000 <= drawn_start and drawn_end <= end + 2000
-            assert stalled or drawn_start - start < 1_000_000 + (end - start) / 30
+            assert stalled or drawn_end - drawn_start > asked * 0.96 - 1_000_000
             seen += 1
     assert seen >= 12 and sum(approximate == 1 for _, _, approximate in slices) >= 10
 
@@ -126,3 +127,14 @@ def test_tick_thread_gives_up_root_with_the_program(levels):
             if line.startswith("Uid:")
         }
     assert users == {"prog": "65534", "fntrace-tick": "65534"}
+
+
+@pytest.mark.parametrize("clock", ["auto", "monotonic"])
+def test_a_mocked_clock_is_neither_called_nor_believed(lab, clock):
+    (lab.path / "mock.c").write_text("""#include <time.h>\n#include <unistd.h>
+        static int asked;
+        int clock_gettime(clockid_t id, struct timespec *t) { t->tv_sec = ++asked; return 0; }
+        int main(void) { usleep(20000); return asked; }""")
+    lab.build(lab.path / "mock.c")
+    lab.trace(clock=clock)
+    assert 20e6 <= lab.rows()["main"]["total_ns"] < 900e6 and lab.calls() == {"main": 1}

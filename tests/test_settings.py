@@ -105,6 +105,7 @@ def test_size_forms(small, value):
         ("/proc/version/x", "Not a directory"),
         ("prog/sub/x", "Not a directory"),
         ("x" * 300, "too long"),
+        ("/dev/null", "not a regular file"),
     ],
 )
 def test_unwritable_output(small, output, cause):

@@ -11,7 +11,7 @@ import msgpack
 import pytest
 import xxhash
 
-from harness import CXX, PREFIX, ROOT, TESTS, wait_for
+from harness import CXX, PREFIX, TESTS, wait_for
 
 SMALL = {"main": 1, "step": 3, "leaf": 3}
 SOURCE = TESTS / "programs/small.c"

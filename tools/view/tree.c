@@ -147,8 +147,7 @@ static void print_tree(struct walk *walk, const struct run *run)
 {
     double share = least_share >= 0 ? least_share : walk->format == TABLE_TEXT ? DEFAULT_SHARE : 0;
     link_nodes(walk);
-    walk->least_ns =
-(uint64_t)MIN((double)walk->rows[PATH_ROOT].total_ns * share / 100, 1e19);
+    walk->least_ns = (uint64_t)MIN((double)walk->rows[PATH_ROOT].total_ns * share / 100, 1e19);
     if (walk->format == TABLE_TEXT)
         printf("%6s %9s %9s %13s  %s\n", "SHARE", "TOTAL", "SELF", "CALLS", "FUNCTION");
     else if (walk->format != FORMAT_FOLDED)

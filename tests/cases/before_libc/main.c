@@ -10,7 +10,11 @@ void dispatched(void) __attribute__((ifunc("resolve")));
 
 KEEP static void earliest(void) { total += 2; }
 __attribute__((section(".preinit_array"), used)) static void (*const first)(void) = earliest;
-KEEP __attribute__((constructor)) void early(void) { dispatched(); total += 3; }
+KEEP __attribute__((constructor)) void early(void)
+{
+    dispatched();
+    total += 3;
+}
 
 int main(void)
 {

@@ -62,7 +62,10 @@ class Bench:
         return {name: min(figures[name] for figures in rounds) for name in jobs}
 
     def timer(self, *command: str | Path, **settings: str) -> Callable[[], float]:
-        return lambda: self.run(*command, **settings).seconds
+        # Whichever job is first to write hundreds of MB is slower for it, so these run twice in a
+        # row, as uftrace does.
+        tries = 2 if settings.get("LEVEL") == "3" and "RING" not in settings else 1
+        return lambda: min(self.run(*command, **settings).seconds for _ in range(tries))
 
     def trace_bytes(self) -> int:
         return sum(path.stat().st_size for path in self.traces.iterdir())

@@ -169,8 +169,10 @@ static void add_samples(struct profile *profile, GHashTable *shares)
     for (void *key; g_hash_table_iter_next(&iterator, &key, NULL);) {
         struct share *share = key;
         uint32_t anchor = (uint32_t)(share->key >> 32);
-        const struct row *caller = anchor == NO_ANCHOR ? NULL : &profile->rows[anchor];
-        if (caller && caller->sampled_ns > caller->self_ns) {
+        if (anchor == NO_ANCHOR)
+            continue;
+        const struct row *caller = &profile->rows[anchor];
+        if (caller->sampled_ns > caller->self_ns) {
             share->total_ns =
                 (uint64_t)((__uint128_t)share->total_ns * caller->self_ns / caller->sampled_ns);
             share->self_ns =

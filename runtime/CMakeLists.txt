@@ -27,7 +27,7 @@ add_library(fntrace-core OBJECT
   pool.c quiet.c repair.c ring.c run.c session.c settings.c snapshot.c stack.c stream.c table.c
   text.c thread.c ticker.c vdso.c ../format/record.c)
 
-set(shared_sources hooks.c interpose.c $<TARGET_OBJECTS:fntrace-core>)
+set(shared_sources hooks.c interpose.c jumps.c $<TARGET_OBJECTS:fntrace-core>)
 function(make_shared_runtime target)
   set(map ${CMAKE_CURRENT_SOURCE_DIR}/libfntrace.map)
   target_compile_definitions(${target} PRIVATE HOOK_VISIBILITY="default" HOOK_VERSIONS)
@@ -47,7 +47,8 @@ add_library(fntrace-static STATIC hooks.c ${CMAKE_CURRENT_BINARY_DIR}/core.o)
 target_compile_definitions(fntrace-static PRIVATE HOOK_VISIBILITY="default")
 set_target_properties(fntrace-static PROPERTIES OUTPUT_NAME fntrace)
 
-add_library(fntrace-hooks STATIC hooks.c interpose.c)
+add_library(fntrace-hooks STATIC hooks.c interpose.c throws.c)
+set_source_files_properties(throws.c PROPERTIES COMPILE_OPTIONS -fexceptions)
 target_compile_definitions(fntrace-hooks PRIVATE HOOK_VISIBILITY="hidden" BY_LINKER_WRAP)
 
 configure_file(include/fntrace.h ${PROJECT_BINARY_DIR}/${CMAKE_INSTALL_INCLUDEDIR}/fntrace.h COPYONLY)

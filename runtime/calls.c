@@ -66,9 +66,24 @@ static inline bool begin_visit(struct visit *visit, const struct call *call, boo
     if (unlikely(lane->generation != session.generation) && !lane_inherit(lane))
         return false;
     lane_enter(lane, call->sp);
-    if (unlikely(lane->seen_tick != tick_now()))
+    /* After a jump, a sample must wait until the calls that it left are off the stack. */
+    if (unlikely(lane->jump_ticks))
+        table_notice_unloads(lane);
+    else if (unlikely(lane->seen_tick != tick_now()))
         quiet_catch_up(lane);
     return true;
+}
+
+/* Ends the calls above `keep`: at the jump that left them if that was announced, or else now. */
+static void return_to(struct lane *lane, struct frame *keep)
+{
+    uint64_t jump_ticks = lane->jump_ticks;
+    if (unlikely(keep != lane->top))
+        stack_unwind(lane, keep, jump_ticks ? jump_ticks : stream_now(lane));
+    if (unlikely(jump_ticks)) {
+        lane->jump_ticks = 0;
+        quiet_catch_up(lane);
+    }
 }
 
 /* Gives a side lane the interrupted stack, or takes it away, so that its paths have no holes. */
@@ -111,7 +126,8 @@ static void enter(const struct visit *visit, struct call *call)
     struct entry *entry = table_find(lane, call->function);
     if (!entry)
         return;
-    uintptr_t slot = stack_repair(lane, call, entry);
+    uintptr_t slot;
+    return_to(lane, stack_find_parent(lane, call, entry, &slot));
     if (unlikely(lane->top == lane->floor)) {
         if (visit->interrupted)
             set_context(lane, visit->interrupted);
@@ -125,16 +141,14 @@ static void enter(const struct visit *visit, struct call *call)
         push(lane, call, entry, slot);
 }
 
-static void pop(struct lane *lane, struct frame *frame)
+static void pop(struct lane *lane)
 {
+    struct frame *frame = lane->top;
     if (frame > lane->written) {
-        if (frame != lane->top)
-            stack_unwind(lane, frame, 0);
         quiet_pop(lane, frame);
         return;
     }
     uint64_t now = stream_now(lane);
-    stack_unwind(lane, frame, now);
     stream_exit(lane, OP_EXIT, now);
     lane->top = frame - 1;
 
@@ -165,13 +179,26 @@ void calls_exit(uintptr_t function, uintptr_t call_site, uintptr_t site, uintptr
         return;
     struct lane *lane = visit.lane;
     struct frame *frame = stack_match_exit(lane, &call);
+    return_to(lane, frame ? frame : lane->top);
     if (frame)
-        pop(lane, frame);
+        pop(lane);
     if (visit.interrupted && frame && lane->top == lane->floor)
         set_context(lane, NULL);
     lane_leave(visit.lane);
     if (visit.fiber && !visit.interrupted && lane->top == lane->frames)
         fiber_note_return(visit.fiber, call_site);
+}
+
+void calls_note_jump(void)
+{
+    struct call call = { .sp = ARCH_CALLER_SP() };
+    struct visit visit;
+    if (guest_shielded || !session_is_recording() ||
+        (fntrace_lane == &lane_none && !fibers_exist) || !begin_visit(&visit, &call, false))
+        return;
+    return_to(visit.lane, visit.lane->top);
+    visit.lane->jump_ticks = stream_now(visit.lane);
+    lane_leave_at(visit.lane, GATE_STALE);
 }
 
 /* ifunc resolvers and .preinit_array run before there is thread-local storage, or an environment

@@ -9,3 +9,5 @@ EXPORTED void fntrace_exit(uintptr_t function, uintptr_t call_site, uintptr_t si
 /* The same, in this copy of the runtime whichever copy the names above bind to. */
 void calls_enter(uintptr_t function, uintptr_t call_site, uintptr_t site, uintptr_t sp);
 void calls_exit(uintptr_t function, uintptr_t call_site, uintptr_t site, uintptr_t sp);
+/* The calling thread is about to leave some of its calls without their exit hooks. */
+void calls_note_jump(void);

@@ -21,8 +21,9 @@ const struct entry_points *copies_known_leader;
 bool copies_see_dlclose;
 
 __attribute__((used)) static const struct entry_points own_entry_points = {
-    calls_enter,  calls_exit,         fiber_add,        fiber_switch,      fiber_end,
-    snapshot_now, module_note_unload, thread_note_name, ticker_step_aside, ticker_step_back,
+    calls_enter,      calls_exit,        calls_note_jump,  fiber_add,
+    fiber_switch,     fiber_end,         snapshot_now,     module_note_unload,
+    thread_note_name, ticker_step_aside, ticker_step_back,
 };
 
 /* The note holds the distance from its contents to the entry points. */

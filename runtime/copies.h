@@ -11,6 +11,7 @@
 struct entry_points {
     void (*enter)(uintptr_t function, uintptr_t call_site, uintptr_t site, uintptr_t sp);
     void (*exit)(uintptr_t function, uintptr_t call_site, uintptr_t site, uintptr_t sp);
+    void (*note_jump)(void);
     void (*fiber_add)(const ucontext_t *context);
     void (*fiber_switch)(struct fntrace_fiber *fiber);
     void (*fiber_end)(struct fntrace_fiber *fiber);

@@ -85,8 +85,8 @@ static void begin_track(struct lane *lane, enum track_kind kind)
     lane->tid = (int)(SYS(getpid) == session.pid ? SYS(gettid) : session.pid);
     lane->pthread = pthread_self();
     lane->alt_low = lane->alt_high = 0;
-    /* No tick has this value, so the first hook catches up with the present. */
-    lane->gate = lane->seen_tick = 1;
+    lane->jump_ticks = 0;
+    lane->gate = lane->seen_tick = GATE_STALE;
     stream_begin_track(lane);
     quiet_begin_track(lane);
     STORE(standings[lane->number], OWNED);
@@ -157,7 +157,7 @@ bool lane_inherit(struct lane *lane)
     struct frame *frames_end = lane->frames_end;
     enum track_kind kind = lane->kind;
     memset(lane, 0, sizeof *lane);
-    lane->gate = lane->seen_tick = 1;
+    lane->gate = lane->seen_tick = GATE_STALE;
     lane->frames = lane->top = lane->written = frames;
     lane->frames_end = frames_end;
     lane->floor = floor;

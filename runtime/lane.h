@@ -51,6 +51,9 @@ static inline bool entry_is_quiet(const struct entry *entry)
 
 struct ring_slot;
 
+/* Not busy, yet matching no tick: the next hook takes the general path. */
+#define GATE_STALE 1
+
 struct lane {
     /* `seen_tick` between hooks, and the hook's stack pointer during one. So one comparison with
      * the tick catches a new tick, re-entry, a new thread, a forked child and a stopped trace. */
@@ -69,6 +72,7 @@ struct lane {
     struct frame *frames, *frames_end;
     struct frame *floor; /* frames up to here are a copy of the lane that a signal interrupted */
     uintptr_t alt_low, alt_high; /* the signal stack, once a frame was seen on it */
+    uint64_t jump_ticks; /* when a jump was announced, until the next hook has found its target */
     size_t table_used;
 
     uint16_t *limit, *block_end;

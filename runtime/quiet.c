@@ -166,7 +166,7 @@ static void report_stall(struct lane *lane, uint64_t end, uint64_t doubt_ticks)
 void quiet_sample(struct lane *lane, uintptr_t tick)
 {
     uintptr_t missed = lane->seen_tick + TICK_STEP;
-    bool first_look = lane->seen_tick == 1;
+    bool first_look = lane->seen_tick == GATE_STALE;
     lane->seen_tick = tick;
     if (!lane->has_quiet)
         return;

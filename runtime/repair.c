@@ -5,7 +5,6 @@
 #include "runtime/stack.h"
 
 #include "runtime/module.h"
-#include "runtime/stream.h"
 #include "runtime/table.h"
 
 #include <signal.h>
@@ -167,16 +166,16 @@ static struct frame *find_parent(struct lane *lane, struct call *call, struct en
     return frame;
 }
 
-uintptr_t stack_repair(struct lane *lane, struct call *call, struct entry *entry)
+struct frame *stack_find_parent(struct lane *lane, struct call *call, struct entry *entry,
+                                uintptr_t *slot)
 {
     uintptr_t usual = usual_slot(call, entry);
     struct hunt hunt = { usual, true };
     if (!holds(usual, call->call_site))
         hunt = (struct hunt){ call->sp, false };
     struct frame *parent = find_parent(lane, call, entry, &hunt);
-    if (parent != lane->top)
-        stack_unwind(lane, parent, parent < lane->written ? stream_now(lane) : 0);
-    return hunt.found ? hunt.slot : 0;
+    *slot = hunt.found ? hunt.slot : 0;
+    return parent;
 }
 
 struct frame *stack_match_exit(const struct lane *lane, const struct call *call)

@@ -59,9 +59,10 @@ void stack_unwind(struct lane *lane, struct frame *keep, uint64_t ticks);
 /* Declares the frames up to `top` open without counting them as calls. */
 void stack_adopt(struct lane *lane, struct frame *top);
 
-/* Ends the frames that cannot be ancestors of the call, and corrects `call->sp` for an inlined
- * one. Returns where the call's return address is, or 0. */
-uintptr_t stack_repair(struct lane *lane, struct call *call, struct entry *entry);
+/* The innermost frame that can be an ancestor of the call. Corrects `call->sp` for an inlined one,
+ * and sets `slot` to where the call's return address is, or to 0. */
+struct frame *stack_find_parent(struct lane *lane, struct call *call, struct entry *entry,
+                                uintptr_t *slot);
 /* The frame that an exit belongs to, or NULL. */
 struct frame *stack_match_exit(const struct lane *lane, const struct call *call);
 /* Whether the call runs in a signal handler on top of the hook that holds the lane. If not, a

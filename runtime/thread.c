@@ -109,8 +109,8 @@ void threads_finish(void)
         if (lane != own_lane && lane->kind == TRACK_THREAD)
             read_name(lane);
         /* A lane that has missed a tick has been in the same calls ever since. */
-        uintptr_t seen = LOAD(lane->gate);
-        uint64_t stamp = seen % TICK_STEP ? tick_stamp(seen + TICK_STEP) : 0;
+        uintptr_t seen = LOAD(lane->seen_tick);
+        uint64_t stamp = LOAD(lane->gate) == seen ? tick_stamp(seen + TICK_STEP) : 0;
         if (stamp && stamp < now.ticks)
             moment_set(&lane->state->mirror_open,
                        now.ns - clock_ticks_to_ns(now.ticks - stamp, now.rate));

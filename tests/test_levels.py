@@ -138,3 +138,25 @@ def test_a_mocked_clock_is_neither_called_nor_believed(lab, clock):
     lab.build(lab.path / "mock.c")
     lab.trace(clock=clock)
     assert 20e6 <= lab.rows()["main"]["total_ns"] < 900e6 and lab.calls() == {"main": 1}
+
+
+@pytest.mark.parametrize("level", [2, 3])
+@pytest.mark.parametrize(
+    ("cc", "how", "flags"),
+    [
+        ("gcc", "longjmp", ""),
+        ("gcc", "longjmp", "-D_FORTIFY_SOURCE=2"),
+        ("clang", "siglongjmp", ""),
+        ("gcc", "throw", ""),
+        ("clang", "throw", ""),
+        ("clang", "throw", "-static"),
+        ("clang", "throw", "-static-libstdc++ -fuse-ld=lld"),
+    ],
+)
+def test_a_call_left_by_a_jump_ends_at_the_jump(lab, cc, how, flags, level):
+    lab.build("jumps.cpp", *flags.split(), cc=cc)
+    lab.trace(how, level=level)
+    row = lab.rows()["check"]
+    assert row["calls"] == 5002 and row["estimated"] == (level == 2)
+    assert 25e6 < row["max_ns"] <= row["total_ns"] < 200e6
+    assert lab.rows()["attempt"]["self_ns"] > 290e6

@@ -185,4 +185,8 @@ def test_runtime_needs_only_libc_and_exports_only_its_names(lab):
             "pthread_setname_np",
             "setns",
             "unshare",
+            "longjmp",
+            "_longjmp",
+            "siglongjmp",
+            "__longjmp_chk",
         }

@@ -24,7 +24,8 @@ static const char usage[] =
 
 /* What the compiler is being asked to do. */
 struct job {
-    bool has_input, stops_early, is_static, is_value_next, is_language_next, inputs_are_headers;
+    bool has_input, stops_early, is_static, is_bare, is_value_next, is_language_next,
+        inputs_are_headers;
 };
 
 static bool is_one_of(const char *word, const char *words)
@@ -67,6 +68,7 @@ static void study(struct job *job, char *const *arguments, int depth)
             job->is_language_next = strcmp(word, "-x") == 0;
             job->stops_early |= is_one_of(word, " -c -S -E -M -MM -r -fsyntax-only --precompile ");
             job->is_static |= is_one_of(word, " -static --static -static-pie ");
+            job->is_bare |= is_one_of(word, " -nostdlib -nostdlib++ -nodefaultlibs ");
             job->is_value_next = is_one_of(
                 word, " -o -I -L -D -U -B -T -u -z -MF -MT -MQ -include -imacros -isystem -iquote "
                       "-idirafter -isysroot --sysroot --param -target -Xlinker -Xassembler "
@@ -149,7 +151,8 @@ static bool run_compiler(char **argv, GError **error)
     study(&job, argv, 0);
     g_autoptr(GStrvBuilder) line = g_strv_builder_new();
     g_strv_builder_addv(line, (const char **)command);
-    add_words(line, instrumenting_flags(is_clang(command), inlined));
+    bool clang = is_clang(command);
+    add_words(line, instrumenting_flags(clang, inlined));
     g_strv_builder_addv(line, (const char **)argv);
     g_strv_builder_add_many(line, "-idirafter", headers, NULL);
     if (job.has_input && !job.stops_early) {
@@ -158,6 +161,8 @@ static bool run_compiler(char **argv, GError **error)
             add_words(line, STATIC_LINK_FLAGS);
         else
             g_strv_builder_add_many(line, "-Xlinker", "-rpath", "-Xlinker", libraries, NULL);
+        if (IS_CXX && clang && !job.is_bare)
+            add_words(line, "-Wl,--wrap=__cxa_throw,-u,__wrap___cxa_throw");
         add_words(line, "-Wl,--build-id " LINK_FLAGS);
     }
     g_auto(GStrv) arguments = g_strv_builder_end(line);

@@ -72,7 +72,7 @@ static void (*volatile shapes[])(Place *) = { small, large, growing, jump_target
 
 HIDDEN static void through_plain_code(Place *place)
 {
-    volatile char pad[200];
+    volatile unsigned char pad[200];
     pad[0] = 0;
     shapes[pick(5)](place);
     sink = pad[0];
@@ -109,11 +109,11 @@ void small(Place *outer)
 
 void large(Place *outer)
 {
-    volatile char pad[5000];
+    volatile unsigned char pad[5000];
     Place place = *outer;
     pad[pick(5000)] = 1;
     body(&place, "large");
-    sink = pad[0] * 0;
+    sink = pad[0];
 }
 
 void growing(Place *outer)

@@ -114,7 +114,7 @@ static void add_notes(GPtrArray *notes, const struct figures *sum)
              "%s samples. TRACE_LEVEL=3 times every call",
              words_count(sum->quiet).text, words_count(sum->samples).text);
     if (sum->unwound)
-        note(notes, "%s timed calls left by an exception or a jump, and end where that was noticed",
+        note(notes, "%s timed calls were left by an exception or a jump",
              words_count(sum->unwound).text);
     notes_add_stalls(notes, sum->stalls);
 }

@@ -18,7 +18,7 @@ const char *slice_end_doubt(unsigned flags)
 {
     return flags & CALL_OPEN      ? "still open where the trace ends"
            : flags & CALL_CUT     ? "still open where events are missing"
-           : flags & CALL_UNWOUND ? "left earlier, by an exception or a jump"
+           : flags & CALL_UNWOUND ? "left by an exception or a jump, here or earlier"
                                   : NULL;
 }
 

@@ -27,7 +27,7 @@ KEEP void *worker(void *unused)
 HIDDEN static void *first(void *unused)
 {
     if (vfork() == 0) {
-        in_child(); /* NOLINT: programs do this */
+        in_child();
         _exit(0);
     }
     wait(NULL);

@@ -16,14 +16,18 @@
 
 #define GATE_SHUT 4
 #define PROBES_PER_OPEN 2
+#define SHELF_LANES 1024
 
 enum standing { UNBORN, OWNED, RETIRING, FREE, CHANGING };
 
 struct lane lane_none = { .gate = GATE_SHUT };
 THREAD_LOCAL struct lane *fntrace_lane = &lane_none;
 
-static struct lane *lanes[LANE_LIMIT];
-static unsigned char standings[LANE_LIMIT];
+/* Taken as they are needed: a large table would count against the program's mlockall. */
+static struct shelf {
+    unsigned char standings[SHELF_LANES];
+    struct lane *lanes[SHELF_LANES];
+} *shelves[(LANE_LIMIT + SHELF_LANES - 1) / SHELF_LANES];
 static uint32_t lane_count, next_probe;
 static uint64_t last_serial;
 
@@ -33,6 +37,27 @@ static uint32_t lanes_known(void)
     return count < LANE_LIMIT ? count : LANE_LIMIT;
 }
 
+static unsigned char *standing_of(uint32_t number)
+{
+    /* The thread that took the number may not have put up its shelf yet. */
+    static unsigned char unborn = UNBORN;
+    struct shelf *shelf = LOAD(shelves[number / SHELF_LANES]);
+    return shelf ? &shelf->standings[number % SHELF_LANES] : &unborn;
+}
+
+static struct lane **place_of(uint32_t number)
+{
+    return &shelves[number / SHELF_LANES]->lanes[number % SHELF_LANES];
+}
+
+static bool put_up_shelf(uint32_t number)
+{
+    struct shelf *none = NULL, **place = &shelves[number / SHELF_LANES];
+    if (!LOAD(*place))
+        SWAP_IF(*place, none, memory_take(sizeof **place));
+    return LOAD(*place);
+}
+
 bool lane_is_recording(const struct lane *lane)
 {
     return session_is_recording() && lane->generation == session.generation;
@@ -40,16 +65,16 @@ bool lane_is_recording(const struct lane *lane)
 
 void lanes_reset(void)
 {
-    memset(standings, UNBORN, lanes_known());
+    memset(shelves, 0, sizeof shelves);
     lane_count = 0;
 }
 
 struct lane *lanes_next(uint32_t *cursor)
 {
     while (*cursor < lanes_known()) {
-        unsigned char standing = LOAD(standings[(*cursor)++]);
+        unsigned char standing = LOAD(*standing_of((*cursor)++));
         if (standing == OWNED || standing == RETIRING)
-            return lanes[*cursor - 1];
+            return *place_of(*cursor - 1);
     }
     return NULL;
 }
@@ -64,7 +89,7 @@ static bool enrol(struct lane *lane)
     }
     struct block *block =
         file_add_block(BLOCK_LANE, lane->number, 0, sizeof *block + sizeof *lane->state);
-    if (!block || !table_init(lane))
+    if (!block || !table_init(lane) || !put_up_shelf(lane->number))
         return false;
     ADD(file_status->lanes, 1);
     lane->state = (struct lane_state *)(block + 1);
@@ -73,7 +98,7 @@ static bool enrol(struct lane *lane)
         session.settings.level < LEVEL_QUIET || session.settings.snapshot_function[0];
     lane->random = clock_ticks();
     stack_link_mirror(lane);
-    lanes[lane->number] = lane;
+    *place_of(lane->number) = lane;
     return true;
 }
 
@@ -89,7 +114,7 @@ static void begin_track(struct lane *lane, enum track_kind kind)
     lane->gate = lane->seen_tick = GATE_STALE;
     stream_begin_track(lane);
     quiet_begin_track(lane);
-    STORE(standings[lane->number], OWNED);
+    STORE(*standing_of(lane->number), OWNED);
 }
 
 static void end_track(struct lane *lane)
@@ -108,9 +133,9 @@ static void end_track(struct lane *lane)
 /* Takes a lane in that standing, provided that nothing can still run on it. */
 static struct lane *claim(uint32_t number, unsigned char standing)
 {
-    if (!SWAP_IF(standings[number], standing, CHANGING))
+    if (!SWAP_IF(*standing_of(number), standing, CHANGING))
         return NULL;
-    struct lane *lane = lanes[number];
+    struct lane *lane = *place_of(number);
     if (standing == FREE)
         return lane;
     if (lane->kind == TRACK_THREAD && SYS(tgkill, session.pid, lane->tid, 0) == -ESRCH &&
@@ -118,16 +143,23 @@ static struct lane *claim(uint32_t number, unsigned char standing)
         end_track(lane);
         return lane;
     }
-    STORE(standings[number], standing);
+    STORE(*standing_of(number), standing);
     return NULL;
 }
 
 static struct lane *claim_any(unsigned char standing)
 {
     struct lane *lane = NULL;
-    const unsigned char *at = standings, *end = standings + lanes_known();
-    for (; !lane && (at = memchr(at, standing, (size_t)(end - at))); at++)
-        lane = claim((uint32_t)(at - standings), standing);
+    for (uint32_t first = 0; !lane && first < lanes_known(); first += SHELF_LANES) {
+        const struct shelf *shelf = LOAD(shelves[first / SHELF_LANES]);
+        for (size_t at = 0; shelf && !lane; at++) {
+            const unsigned char *found = memchr(shelf->standings + at, standing, SHELF_LANES - at);
+            if (!found)
+                break;
+            at = (size_t)(found - shelf->standings);
+            lane = claim(first + (uint32_t)at, standing);
+        }
+    }
     return lane;
 }
 
@@ -204,7 +236,7 @@ void lane_retire(struct lane *lane)
 {
     /* Another thread may be probing it, which takes one system call. */
     for (unsigned char standing = OWNED;
-         !SWAP_IF(standings[lane->number], standing, RETIRING) && standing == CHANGING;
+         !SWAP_IF(*standing_of(lane->number), standing, RETIRING) && standing == CHANGING;
          standing = OWNED)
         SYS(sched_yield);
 }
@@ -215,7 +247,7 @@ void lane_close(struct lane *lane)
     if (!lane_is_recording(lane))
         return;
     end_track(lane);
-    for (unsigned char standing = OWNED; !SWAP_IF(standings[lane->number], standing, FREE);
+    for (unsigned char standing = OWNED; !SWAP_IF(*standing_of(lane->number), standing, FREE);
          standing = OWNED)
         SYS(sched_yield);
 }

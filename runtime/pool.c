@@ -11,7 +11,6 @@
 #define PIECE_ALIGN 64
 #define SLAB_LIMIT_BYTES (128UL << 10)
 #define OWN_MAPPING_BYTES (16UL << 10)
-#define SLAB_LIMIT (1U << 18)
 
 struct slab {
     struct slab *older;
@@ -19,10 +18,6 @@ struct slab {
     size_t size_bytes;
     size_t used_bytes;
 };
-
-/* Kept apart from the slabs themselves, which may be part of the trace file. */
-static struct slab slabs[SLAB_LIMIT];
-static unsigned slab_count;
 
 static void *slab_cut(struct slab *slab, size_t size_bytes)
 {
@@ -37,20 +32,21 @@ void *pool_take(struct pool *pool, size_t size_bytes)
     if (piece)
         return piece;
 
-    size_t slab_bytes = FIRST_CLAIM_BYTES;
-    while (slab_bytes < size_bytes ||
+    /* A private slab holds its own description; one in the trace file must not. */
+    size_t own_bytes = pool->is_private ? PIECE_ALIGN : 0, slab_bytes = FIRST_CLAIM_BYTES;
+    while (slab_bytes < own_bytes + size_bytes ||
            (slab_bytes < SLAB_LIMIT_BYTES && slab_bytes * 32 < LOAD(pool->total_bytes)))
         slab_bytes *= 2;
     char *start = pool->map(slab_bytes);
-    unsigned number = start ? ADD(slab_count, 1) : SLAB_LIMIT;
-    if (number < SLAB_LIMIT) {
-        /* Of two threads that get here at once, one leaves the rest of its slab unused. */
-        slabs[number] = (struct slab){ LOAD(pool->slab), start, slab_bytes, size_bytes };
-        ADD(pool->total_bytes, slab_bytes);
-        while (!SWAP_IF(pool->slab, slabs[number].older, &slabs[number]))
-            continue;
-    }
-    return start;
+    struct slab *slab = !start || pool->is_private ? (void *)start : memory_take(sizeof *slab);
+    if (!slab)
+        return NULL;
+    /* Of two threads that get here at once, one leaves the rest of its slab unused. */
+    *slab = (struct slab){ LOAD(pool->slab), start, slab_bytes, own_bytes + size_bytes };
+    ADD(pool->total_bytes, slab_bytes);
+    while (!SWAP_IF(pool->slab, slab->older, slab))
+        continue;
+    return start + own_bytes;
 }
 
 void memory_blank(void *start, size_t size_bytes)
@@ -78,7 +74,7 @@ static void *map_private(size_t size_bytes)
 
 void *memory_take(size_t size_bytes)
 {
-    static struct pool pieces = { .map = map_private };
+    static struct pool pieces = { .map = map_private, .is_private = true };
     return size_bytes < OWN_MAPPING_BYTES ? pool_take(&pieces, size_bytes)
                                           : map_private(size_bytes);
 }

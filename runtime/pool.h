@@ -2,6 +2,7 @@
  * All of it starts as zeros. Callers are shielded. */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 
 struct slab;
@@ -9,6 +10,7 @@ struct slab;
 struct pool {
     struct slab *slab;
     size_t total_bytes;
+    bool is_private;
     /* Maps that many bytes, a multiple of the page size. NULL on failure. */
     void *(*map)(size_t size_bytes);
 };

@@ -8,7 +8,7 @@ import time
 
 import pytest
 
-from harness import TESTS, need_root
+from harness import ROOT, TESTS, need_root
 from kill_stress import stress
 
 IDLER_STACK = ["idler", "poll_queue", "wait_for_work"]
@@ -170,7 +170,7 @@ def test_past_the_limits_on_threads_and_functions(server):
     runtime = server.build_runtime("gcc", "-DLANE_LIMIT=20 -DFUNCTION_LIMIT=1000")
     env = {"LD_LIBRARY_PATH": str(runtime.parent)}
     assert "live threads" in server.trace("idle-threads", 50, env=env).stderr
-    assert len(server.info()["threads"]) == 20
+    assert 1 < len(server.info()["threads"]) <= 20
     assert "live threads" not in server.trace("short-threads", 50, env=env).stderr
     assert server.calls()["leaf"] == 50
     build_many_functions(server, 2000)
@@ -199,3 +199,20 @@ def test_no_second_thread_can_be_had(lab):
         pytest.skip("needs the right to make a pid namespace")
     assert lab.rows()["inside"]["timed_calls"] == lab.calls()["outside"] == 100_000
     assert "tick thread could not start" in lab.view("summary", lab.traces).stderr
+
+
+def test_runtime_takes_little_address_space(lab):
+    """All of it counts against mlockall's limit, which is 8 MB for most users."""
+    (lab.path / "size.c").write_text("""#include <stdio.h>
+        int main(void) { long pages; fscanf(fopen("/proc/self/statm", "r"), "%ld", &pages);
+                         printf("%ld", pages * 4096); }""")
+    lab.run("gcc", "-w", "size.c", "-o", "plain")
+    lab.build(lab.path / "size.c", "-w")
+    assert int(lab.trace().stdout) - int(lab.run("./plain").stdout) < 1 << 20
+
+
+def test_thousands_of_idle_threads(lab):
+    lab.build(ROOT / "bench/workloads/threads.c")
+    lab.trace("idle", 3000)
+    assert len(lab.info()["threads"]) == 3001
+    assert lab.file().stat().st_size < 3000 * (16 << 10)

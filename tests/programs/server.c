@@ -14,6 +14,7 @@
 static volatile long total;
 static volatile long *done;
 static long argument;
+static _Atomic long idling;
 
 KEEP void leaf(void) { total += 1; }
 KEEP void step(void)
@@ -59,6 +60,7 @@ KEEP void *idler(void *unused)
     for (int i = 0; i < 5000; i++)
         poll_queue(0);
     last_thing();
+    idling++;
     poll_queue(1);
     return unused;
 }
@@ -135,7 +137,8 @@ static void short_threads(void)
 static void idle_threads(void)
 {
     start(idler, argument);
-    usleep(500000);
+    while (idling < argument)
+        usleep(1000);
 }
 
 KEEP void *counted(void *id)

@@ -17,8 +17,22 @@ static void binary_destroy(void *data)
     g_free(binary);
 }
 
+static unsigned hash_name(const void *data)
+{
+    const struct function *entry = data;
+    return g_str_hash(entry->name) + entry->type;
+}
+
+static gboolean same_name(const void *a, const void *b)
+{
+    const struct function *left = a, *right = b;
+    return left->type == right->type && strcmp(left->name, right->name) == 0 &&
+           g_strcmp0(left->kind, right->kind) == 0;
+}
+
 void catalog_init(struct catalog *catalog)
 {
+    catalog->others = g_hash_table_new(hash_name, same_name);
     catalog->binaries = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, binary_destroy);
     catalog->functions = g_ptr_array_new_with_free_func(g_free);
     catalog->loose = g_hash_table_new(g_int64_hash, g_int64_equal);
@@ -30,6 +44,7 @@ void catalog_deinit(struct catalog *catalog)
 {
     g_hash_table_unref(catalog->binaries);
     g_hash_table_unref(catalog->loose);
+    g_hash_table_unref(catalog->others);
     g_ptr_array_unref(catalog->functions);
     g_string_chunk_free(catalog->strings);
 }
@@ -87,6 +102,29 @@ static const char *keep_text(struct catalog *catalog, const char *text)
     g_autofree char *valid = g_utf8_make_valid(text, (gssize)length);
     g_autofree char *cut = text[length] ? g_strconcat(valid, "...", NULL) : NULL;
     return g_string_chunk_insert_const(catalog->strings, cut ? cut : valid);
+}
+
+struct function *catalog_add_name(struct catalog *catalog, enum name_type type, const char *name,
+                                  const char *kind)
+{
+    struct function wanted = { .index = catalog->functions->len,
+                               .name = name,
+                               .named = true,
+                               .type = type,
+                               .kind = kind && *kind ? kind : NULL };
+    struct function *entry = g_hash_table_lookup(catalog->others, &wanted);
+    if (entry)
+        return entry;
+    wanted.name = keep_text(catalog, name);
+    wanted.kind = wanted.kind ? keep_text(catalog, kind) : NULL;
+    /* Text that had to be mended is known in its mended form. */
+    entry = g_hash_table_lookup(catalog->others, &wanted);
+    if (!entry) {
+        entry = g_memdup2(&wanted, sizeof wanted);
+        g_ptr_array_add(catalog->functions, entry);
+        g_hash_table_add(catalog->others, entry);
+    }
+    return entry;
 }
 
 void catalog_set_name(struct catalog *catalog, struct function *function, const char *name,

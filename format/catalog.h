@@ -3,6 +3,7 @@
 #pragma once
 
 #include "format/fields.h"
+#include "format/layout.h"
 
 struct binary {
     char *key;      /* the build id in hex; without one, a hash of the path, size and time */
@@ -15,6 +16,7 @@ struct binary {
     const char *problem;   /* why some of its functions have no name */
 };
 
+/* A function, or anything else with a name: a scope, a kernel, a counter. */
 struct function {
     uint64_t offset;
     struct binary *binary; /* NULL for code that no module held */
@@ -23,6 +25,8 @@ struct function {
     const char *name; /* never NULL once the symbolizer has run */
     const char *file; /* NULL if unknown */
     bool named;       /* false for a name made up from the module and the offset */
+    enum name_type type;
+    const char *kind; /* a scope's kind, an NVTX domain or a copy's direction; or NULL */
 };
 
 /* Stands for calls that are known to have been open, but not to which function. */
@@ -30,8 +34,9 @@ struct function {
 
 struct catalog {
     GHashTable *binaries; /* key -> struct binary */
-    GPtrArray *functions;
-    GHashTable *loose; /* address -> struct function, for those with no binary */
+    GPtrArray *functions; /* grows during a replay, as names that the program built are met */
+    GHashTable *others;   /* those that are not of NAME_FUNCTION */
+    GHashTable *loose;    /* address -> struct function, for those with no binary */
     GStringChunk *strings;
 };
 
@@ -41,6 +46,9 @@ char *catalog_hex(const void *build_id, size_t size_bytes);
 struct binary *catalog_add_binary(struct catalog *catalog, const struct fields *module_record);
 struct function *catalog_add_function(struct catalog *catalog, struct binary *binary,
                                       uint64_t offset);
+/* Finds or adds what is not a function. Copies the strings; `kind` may be NULL. */
+struct function *catalog_add_name(struct catalog *catalog, enum name_type type, const char *name,
+                                  const char *kind);
 /* Copies the strings. `file` may be NULL. */
 void catalog_set_name(struct catalog *catalog, struct function *function, const char *name,
                       const char *file, uint32_t line);

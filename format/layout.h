@@ -221,7 +221,76 @@ enum op {
 #define OP_OPERAND_LIMIT 5
 #define EVENT_LIMIT_WORDS 32
 
-enum track_kind { TRACK_THREAD, TRACK_FIBER, TRACK_SIGNAL, TRACK_KINDS };
+enum track_kind {
+    TRACK_THREAD,
+    TRACK_FIBER,
+    TRACK_SIGNAL,
+    TRACK_SERVICE, /* no calls: the sampler's or CUPTI's records */
+    /* The reader makes these. Calls that overlap go on further tracks of the same name. */
+    TRACK_ACTIVITY,
+    TRACK_USER,
+    TRACK_DEVICE,
+    TRACK_KINDS
+};
+
+/* What a name stands for. */
+enum name_type {
+    NAME_FUNCTION,
+    NAME_SCOPE,
+    NAME_NVTX, /* a range */
+    NAME_CUDA_CALL,
+    NAME_MARK, /* a call of no length */
+    NAME_ACTIVITY,
+    NAME_SPAN, /* on a user's track */
+    NAME_KERNEL,
+    NAME_COPY,
+    NAME_MEMSET,
+    NAME_WAIT,     /* for a stream, an event or a device */
+    NAME_OVERHEAD, /* CUPTI's or the driver's own work */
+    NAME_LABEL,    /* of a counter, a flow, a place, a stage, a track or an argument */
+    NAME_TYPES
+};
+
+static inline const char *name_type_text(enum name_type type)
+{
+    static const char *const texts[NAME_TYPES] = {
+        "function", "scope", "nvtx",   "cuda-api", "mark",     "activity", "span",
+        "kernel",   "copy",  "memset", "wait",     "overhead", "label",
+    };
+    return texts[type];
+}
+
+enum value_type {
+    VALUE_NULL,
+    VALUE_SIGNED,
+    VALUE_UNSIGNED,
+    VALUE_REAL,
+    VALUE_BOOL,
+    VALUE_TEXT,
+    VALUE_TYPES
+};
+
+enum cpu_owner { CPU_MACHINE, CPU_PROCESS, CPU_THREAD, CPU_OWNERS };
+
+enum step_figure {
+    FIGURE_BATCH_NS,
+    FIGURE_PIPELINE_NS,
+    FIGURE_PUSH_NS,
+    FIGURE_QUEUE_SIZE,
+    FIGURE_QUEUE_CAPACITY,
+    STEP_FIGURES
+};
+
+/* In place of a device, a stream or an event. */
+#define WORK_NONE UINT32_MAX
+
+/* The numbers are CUPTI's. */
+static inline const char *memory_kind_text(uint32_t kind)
+{
+    static const char *const texts[] = { "unknown", "pageable", "pinned",        "device",
+                                         "array",   "managed",  "device static", "managed static" };
+    return texts[kind < sizeof texts / sizeof *texts ? kind : 0];
+}
 
 /* A quiet call at least this long has an event, unless a stall is reported. */
 #define SLOW_CALL_NS 1000000

@@ -71,12 +71,12 @@ static bool take_track(struct decoder *decoder, const uint64_t *operands)
 {
     struct sink *sink = decoder->nesting.sink;
     bool is_new = !decoder->in_track || decoder->track.serial != operands[1];
-    if (operands[0] >= TRACK_KINDS)
+    if (operands[0] > TRACK_SIGNAL)
         return false;
     if (is_new) {
         end_track(decoder, CALL_CUT);
         decoder->track = (struct track){ decoder->trace, (enum track_kind)operands[0], operands[1],
-                                         (uint32_t)operands[2], "" };
+                                         (uint32_t)operands[2], .name = "" };
     }
     memcpy(decoder->track.name, &operands[3], THREAD_NAME_BYTES);
     if (is_new && sink->begin_track)

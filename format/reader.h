@@ -1,7 +1,9 @@
 /* The one reader: turns a trace into balanced events that name functions of the catalog, with
- * times in nanoseconds of CLOCK_MONOTONIC. Tracks come one after another, each in time order. */
+ * times in nanoseconds of CLOCK_MONOTONIC. Tracks come one after another, each in time order.
+ * Scopes, marks, CUDA calls and activities are calls like any other; the catalog has their type. */
 #pragma once
 
+#include "format/details.h"
 #include "format/trace.h"
 
 enum event_kind {
@@ -21,6 +23,12 @@ enum event_flags {
     CALL_UNWOUND = 1 << 2, /* it was left by a jump, some time before */
     CALL_OPEN = 1 << 3,    /* it was still open where the track ends */
     CALL_CUT = 1 << 4,     /* it was open where events are missing */
+    /* A scope need not nest with the calls around it. Where one ends beneath another, the inner
+     * call comes in pieces: an exit with CALL_SPLIT and, at the same time, an enter with
+     * CALL_RESUMED, which the piece's exit has too. Calls resume in the reverse order of their
+     * exits. Only the last piece counts as a call. */
+    CALL_SPLIT = 1 << 5,
+    CALL_RESUMED = 1 << 6,
 };
 
 struct event {
@@ -35,13 +43,19 @@ struct track {
     uint64_t serial;
     uint32_t tid;
     char name[THREAD_NAME_BYTES + 1]; /* final only at the track's end; perhaps not UTF-8 */
+    const char *label;                /* in place of the name, from TRACK_ACTIVITY on */
+    uint32_t device;                  /* of a TRACK_DEVICE */
 };
 
-/* Embed it in the state of a view. Any of the three may be NULL. */
+/* Embed it in the state of a view. Any of the functions may be NULL. */
 struct sink {
     void (*begin_track)(struct sink *sink, const struct track *track);
     void (*take)(struct sink *sink, const struct event *events, size_t count);
     void (*end_track)(struct sink *sink, const struct track *track);
+    /* What the detail points to is valid only during the call. */
+    void (*take_detail)(struct sink *sink, const struct detail *detail);
+    /* Device work then comes a second time, as calls on a TRACK_DEVICE for each stream. */
+    bool wants_devices;
 };
 
 /* Gives all that can be read. Damage is noted in the trace. */

@@ -27,7 +27,7 @@ THREAD_LOCAL struct lane *fntrace_lane = &lane_none;
 static struct shelf {
     unsigned char standings[SHELF_LANES];
     struct lane *lanes[SHELF_LANES];
-} *shelves[(LANE_LIMIT + SHELF_LANES - 1) / SHELF_LANES];
+} * shelves[(LANE_LIMIT + SHELF_LANES - 1) / SHELF_LANES];
 static uint32_t lane_count, next_probe;
 static uint64_t last_serial;
 

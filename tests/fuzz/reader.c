@@ -56,7 +56,8 @@ static void check_stream(char **paths)
     if (!run_init(&run, paths, true, NULL))
         return;
     g_autoptr(GArray) stack = g_array_new(false, false, sizeof(uint32_t));
-    struct checker checker = { .sink = { check_track_edge, check_events, check_track_edge },
+    struct checker checker = { .sink = { check_track_edge, check_events,
+                                         .end_track = check_track_edge },
                                .stack = stack,
                                .function_count = run.catalog.functions->len };
     require(run_replay(&run, &checker.sink, NULL) && !checker.in_track);

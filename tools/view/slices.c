@@ -231,7 +231,7 @@ bool slices_write(struct run *run, struct timeline *timeline, struct slice_repor
                   GError **error)
 {
     g_autofree struct merger *merger = g_new0(struct merger, 1);
-    merger->sink = (struct sink){ merge_begin_track, merge_events, merge_end_track };
+    merger->sink = (struct sink){ merge_begin_track, merge_events, .end_track = merge_end_track };
     merger->timeline = timeline;
     merger->report = report;
     return run_replay(run, &merger->sink, error);

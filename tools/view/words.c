@@ -43,6 +43,8 @@ char *words_printable(const char *text)
 
 char *words_track(const struct track *track)
 {
+    if (track->label)
+        return g_strdup(track->label);
     if (track->kind == TRACK_FIBER)
         return g_strdup_printf("fiber %" PRIu64, track->serial);
     g_autofree char *name = g_utf8_make_valid(track->name, -1);

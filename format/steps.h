@@ -1,0 +1,20 @@
+/* The steps and epochs of a run's processes: when each began and ended. */
+#pragma once
+
+#include "format/run.h"
+
+struct step {
+    const struct trace *trace;
+    uint64_t number, epoch; /* both from 1; numbers go on across epochs */
+    uint64_t start_ns, end_ns;
+    bool is_partial; /* its start is not known, and is taken from the first event before its end */
+};
+
+/* The steps, as struct step, by process and then by time. With `name`, they are the outermost calls
+ * of that function, scope or NVTX range. Otherwise TRACE_STEP or the program's marks give them.
+ * Fails with a message if there are none. */
+GArray *steps_find(struct run *run, const char *name, GError **error);
+
+/* Keeps the steps, or the epochs, in a range such as "7", "3-5" or "10-". Fails if that leaves
+ * none, and says which there are. */
+bool steps_narrow(GArray *steps, bool by_epoch, const char *range, GError **error);

@@ -88,6 +88,10 @@ static void read_header(struct trace *trace, const struct fields *header)
     trace->version = object_number(fields_get(header, "version"));
     trace->pid = (uint32_t)object_number(fields_get(header, "pid"));
     trace->parent_pid = (uint32_t)object_number(fields_get(header, "parent_pid"));
+    const msgpack_object *rank = fields_get(header, "rank");
+    trace->rank = rank->type == MSGPACK_OBJECT_POSITIVE_INTEGER && rank->via.u64 <= INT32_MAX
+                      ? rank->via.i64
+                      : -1;
     trace->start_ns = object_number(fields_get(header, "start_ns"));
     trace->start_unix_ns = object_number(fields_get(header, "start_unix_ns"));
     trace->filter = object_number(fields_get(header, "filter"));

@@ -31,6 +31,7 @@ struct trace {
 
     char *run, *program, *command, *host, *clock;
     uint64_t version, pid, parent_pid, start_ns, start_unix_ns, filter, level, ring_bytes;
+    int64_t rank; /* in its job, or -1 */
     bool live;
     uint64_t opened_ns; /* CLOCK_MONOTONIC when it was found to be live, or not */
     bool sealed;

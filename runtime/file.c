@@ -2,6 +2,7 @@
 #include "runtime/file.h"
 
 #include "runtime/clock.h"
+#include "runtime/job.h"
 #include "runtime/output.h"
 #include "runtime/pool.h"
 #include "runtime/run.h"
@@ -208,13 +209,16 @@ static bool write_header(void)
     static char buffer[COMMAND_LIMIT + 2048], command[COMMAND_LIMIT];
     static struct utsname system;
     const char *program = program_invocation_short_name;
+    long rank = job_rank();
     SYS(uname, &system);
 
     struct record record;
-    record_begin(&record, buffer, sizeof buffer, FORMAT_NAME, 14);
+    record_begin(&record, buffer, sizeof buffer, FORMAT_NAME, rank < 0 ? 14 : 15);
     record_number(&record, "version", FORMAT_VERSION);
     record_text(&record, "writer", FNTRACE_VERSION);
     record_bytes(&record, "run", run.id, strlen(run.id));
+    if (rank >= 0)
+        record_number(&record, "rank", (uint64_t)rank);
     record_number(&record, "pid", (uint64_t)session.pid);
     record_number(&record, "parent_pid", (uint64_t)SYS(getppid));
     record_bytes(&record, "program", program, strnlen(program, NAME_MAX));

@@ -3,6 +3,7 @@
 
 #include "format/layout.h"
 #include "runtime/clock.h"
+#include "runtime/job.h"
 #include "runtime/run.h"
 
 #include <errno.h>
@@ -43,7 +44,7 @@ static void add_field(struct text *path, char letter)
         text_add_number(path, (uint64_t)SYS(getpid), 10, 1);
         break;
     case 'r':
-        text_add_number(path, run_rank() < 0 ? 0 : (uint64_t)run_rank(), 10, 1);
+        text_add_number(path, job_rank() < 0 ? 0 : (uint64_t)job_rank(), 10, 1);
         break;
     case 'h':
         SYS(uname, &system);
@@ -108,7 +109,7 @@ int output_create(const char *pattern, struct text *path)
     if (path->length && path->data[path->length - 1] != '/' && type_of(path->data) == S_IFDIR)
         text_add(path, "/");
     if (!path->length || path->data[path->length - 1] == '/')
-        expand(path, "%n-%t-%p" TRACE_SUFFIX);
+        expand(path, job_rank() < 0 ? "%n-%t-%p" TRACE_SUFFIX : "%n-%t-rank%r-%p" TRACE_SUFFIX);
 
     long fd = create(path);
     if (fd == -ENOENT) {

@@ -2,6 +2,7 @@
 #include "runtime/run.h"
 
 #include "runtime/clock.h"
+#include "runtime/job.h"
 #include "runtime/pool.h"
 #include "runtime/settings.h"
 
@@ -42,7 +43,10 @@ static bool join(const char *value)
     if (*after != ':')
         return false;
     struct text id = TEXT_IN(run.id), directory = TEXT_IN(run.directory);
-    text_add_bytes(&id, value, (size_t)(colon - value));
+    /* Each rank may have a trace-run of its own, and they know nothing of each other. */
+    run.is_job = job_add_id(&id);
+    if (!run.is_job)
+        text_add_bytes(&id, value, (size_t)(colon - value));
     text_add(&directory, after + 1);
     run.launcher = launcher;
     return true;
@@ -71,29 +75,18 @@ void run_init(void)
 
 bool run_enlist(const char *path)
 {
+    bool may_be_first = !path || !run.is_job || job_rank() == 0;
     long fd = SYS(openat, AT_FDCWD, list_path, O_WRONLY | O_APPEND | O_CLOEXEC | O_NOFOLLOW);
     if (fd < 0)
-        return run.founder == SYS(getpid);
+        return may_be_first && run.founder == SYS(getpid);
     bool first = SYS(lseek, fd, 0, SEEK_END) == 0;
     if (path)
         SYS(write, fd, path, strlen(path) + 1);
     SYS(close, fd);
-    return first;
+    return may_be_first && first;
 }
 
 bool run_is_root(void)
 {
     return run.founder == SYS(getpid) || (run.launcher && run.launcher == SYS(getppid));
-}
-
-long run_rank(void)
-{
-    static const char *const variables[] = { "RANK", "OMPI_COMM_WORLD_RANK", "PMIX_RANK",
-                                             "PMI_RANK", "SLURM_PROCID" };
-    for (size_t i = 0; i < LENGTH(variables); i++) {
-        const char *value = getenv(variables[i]);
-        if (value && *value >= '0' && *value <= '9')
-            return strtol(value, NULL, 10);
-    }
-    return -1;
 }

@@ -1,4 +1,4 @@
-/* A run is a program with all its children. This owns its identity, which they inherit. */
+/* A run is a program with all its children, or all the ranks of a job. This owns its identity. */
 #pragma once
 
 #include <limits.h>
@@ -9,6 +9,7 @@ struct run {
     char directory[PATH_MAX]; /* where it began; a relative TRACE_OUTPUT starts here */
     long founder;             /* the pid that began it, if that was in this program */
     long launcher;            /* the pid of trace-run, or 0 */
+    bool is_job;              /* the id is that of a job, which its other ranks share */
 };
 
 extern struct run run;
@@ -19,5 +20,3 @@ void run_init(void);
 bool run_enlist(const char *path);
 /* This process is the program that the user started. */
 bool run_is_root(void);
-/* This process's rank in its job, or -1. */
-long run_rank(void);

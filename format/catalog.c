@@ -36,6 +36,7 @@ void catalog_init(struct catalog *catalog)
     catalog->binaries = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, binary_destroy);
     catalog->functions = g_ptr_array_new_with_free_func(g_free);
     catalog->loose = g_hash_table_new(g_int64_hash, g_int64_equal);
+    catalog->labels = g_hash_table_new(g_str_hash, g_str_equal);
     catalog->strings = g_string_chunk_new(1 << 16);
     catalog_set_name(catalog, catalog_add_function(catalog, NULL, 0), "[unknown]", NULL, 0);
 }
@@ -44,6 +45,7 @@ void catalog_deinit(struct catalog *catalog)
 {
     g_hash_table_unref(catalog->binaries);
     g_hash_table_unref(catalog->loose);
+    g_hash_table_unref(catalog->labels);
     g_hash_table_unref(catalog->others);
     g_ptr_array_unref(catalog->functions);
     g_string_chunk_free(catalog->strings);

@@ -26,7 +26,8 @@ struct function {
     const char *file; /* NULL if unknown */
     bool named;       /* false for a name made up from the module and the offset */
     enum name_type type;
-    const char *kind; /* a scope's kind, an NVTX domain or a copy's direction; or NULL */
+    const char *kind;  /* a scope's kind, an NVTX domain or a copy's direction; or NULL */
+    const char *label; /* a view's shorter name for it */
 };
 
 /* Stands for calls that are known to have been open, but not to which function. */
@@ -38,6 +39,8 @@ struct catalog {
     GHashTable *others;   /* those that are not of NAME_FUNCTION */
     GHashTable *loose;    /* address -> struct function, for those with no binary */
     GStringChunk *strings;
+    GHashTable *labels; /* those that views have given or ruled out */
+    unsigned labelled;  /* so many functions have been through that */
 };
 
 void catalog_init(struct catalog *catalog);

@@ -20,6 +20,9 @@ add_library(fntrace-views STATIC
   view/offsets.c view/paths.c view/perfetto.c view/profile.c view/seal.c view/slices.c
   view/snapshot.c view/summary.c view/table.c view/tree.c view/words.c
   ../runtime/settings.c ../runtime/text.c)
+target_sources(fntrace-views PRIVATE
+  view/branches.c view/calls.c view/histogram.c view/json.c view/labels.c view/rows.c
+  view/table_text.c view/terminal.c)
 target_link_libraries(fntrace-views PUBLIC fntrace-symbolizer PkgConfig::JANSSON ${DEFLATE_LIBRARY})
 add_executable(trace-view view/main.c)
 target_link_libraries(trace-view PRIVATE fntrace-views)

@@ -14,10 +14,10 @@
 #define STACK_LIMIT 200
 #define TEXT_STACK 32
 
-static char *format_name;
+static struct table_options table_options;
 
 static const GOptionEntry options[] = {
-    { "format", 0, 0, G_OPTION_ARG_STRING, &format_name,
+    { "format", 0, 0, G_OPTION_ARG_STRING, &table_options.format,
       "text (default), json, or csv for the threads alone", "FORMAT" },
     { 0 },
 };
@@ -48,7 +48,7 @@ static void take(struct sink *sink, const struct event *events, size_t count)
     struct figures *figures = &thread->figures;
     for (const struct event *event = events; event < events + count; event++) {
         if (event->kind == EVENT_ENTER) {
-            figures->timed += !event->flags;
+            figures->timed += !(event->flags & (CALL_QUIET | CALL_INHERITED | CALL_RESUMED));
             figures->first_ns = figures->first_ns ? figures->first_ns : event->value;
         } else if (event->kind == EVENT_EXIT) {
             figures->last_ns = event->value;
@@ -73,6 +73,8 @@ static void end_track(struct sink *sink, const struct track *track)
 {
     struct census *census = (struct census *)sink;
     struct thread *thread = &census->current;
+    if (track->kind == TRACK_SERVICE)
+        return;
     thread->trace = track->trace;
     thread->name = words_track(track);
     thread->tid = track->tid;
@@ -182,7 +184,9 @@ static void print_text(const struct run *run, const GArray *threads, const struc
     print("  span       %s", words_duration(sum->last_ns - sum->first_ns).text);
     print("  calls      %s (%s timed, %s counted only)", words_count(sum->timed + sum->quiet).text,
           words_count(sum->timed).text, words_count(sum->quiet).text);
-    print("  functions  %s", words_count(run->catalog.functions->len - 1).text);
+    print(
+        "  functions  %s",
+        words_count(run->catalog.functions->len - g_hash_table_size(run->catalog.others) - 1).text);
     print("  processes  %s", words_count(run->traces->len).text);
     print("  tracks     %s", words_count(threads->len).text);
 
@@ -205,26 +209,38 @@ static void print_text(const struct run *run, const GArray *threads, const struc
         print("  %s", (const char *)notes->pdata[i]);
 }
 
-static json_t *thread_json(const struct catalog *catalog, const struct thread *thread, bool nested)
+static const struct column thread_columns[] = {
+    { "pid", NULL, COLUMN_ID, 0 },
+    { "tid", NULL, COLUMN_ID, 0 },
+    { "kind", NULL, COLUMN_TEXT, 0 },
+    { "name", NULL, COLUMN_TEXT, 0 },
+    { "calls", NULL, COLUMN_COUNT, 0 },
+    { "timed_calls", NULL, COLUMN_COUNT, 0 },
+    { "stalls", NULL, COLUMN_COUNT, 0 },
+    { "open_depth", NULL, COLUMN_COUNT, 0 },
+    { "open_call", NULL, COLUMN_TEXT, 0 },
+    { "stack", NULL, COLUMN_JSON, 0 },
+    { 0 },
+};
+
+static void add_thread(struct table *table, const struct thread *thread)
 {
-    static const char *const kinds[] = { "thread", "fiber", "signal" };
+    const char *innermost = NULL;
     json_t *stack = json_array();
-    for (unsigned i = thread->open ? thread->open->len : 0; i-- > 0;)
-        json_array_append_new(
-            stack,
-            json_text(catalog_function(catalog, g_array_index(thread->open, uint32_t, i))->name));
-    if (!nested) {
-        json_t *innermost = json_incref(json_array_get(stack, json_array_size(stack) - 1));
-        json_decref(stack);
-        stack = innermost;
+    for (unsigned i = thread->open ? thread->open->len : 0; i-- > 0;) {
+        innermost =
+            catalog_function(&table->run->catalog, g_array_index(thread->open, uint32_t, i))->name;
+        json_array_append_new(stack, json_text(innermost));
     }
+    g_autofree char *stack_text = json_dumps(stack, JSON_STYLE);
+    json_decref(stack);
     const struct figures *figures = &thread->figures;
-    return json_pack("{so so ss so so so so so so?}", "pid", json_figure(thread->trace->pid), "tid",
-                     json_figure(thread->tid), "kind", kinds[thread->kind], "name",
-                     json_text(thread->name), "calls", json_figure(figures->timed + figures->quiet),
-                     "timed_calls", json_figure(figures->timed), "stalls",
-                     json_figure(figures->stalls), "open_depth", json_figure(thread->open_depth),
-                     nested ? "stack" : "open_call", stack);
+    table_add(table, (struct cell[]){
+                         cell_number(thread->trace->pid), cell_number(thread->tid),
+                         cell_text(words_track_kind(thread->kind)), cell_text(thread->name),
+                         cell_number(figures->timed + figures->quiet), cell_number(figures->timed),
+                         cell_number(figures->stalls), cell_number(thread->open_depth),
+                         cell_text(innermost), cell_text(stack_text) });
 }
 
 static json_t *process_json(const struct trace *trace)
@@ -245,48 +261,46 @@ static json_t *process_json(const struct trace *trace)
         json_text(status->stopped.ns ? stop_reason_text(status->stop_reason) : NULL));
 }
 
-static void print_table(const struct run *run, const GArray *threads, const struct figures *sum,
-                        const GPtrArray *notes, enum table_format format)
+static void print_table(struct table *table, const GArray *threads, const struct figures *sum)
 {
-    struct table table;
-    struct thread shape = { .trace = run_trace(run, 0) };
-    table_begin(&table, format, "threads", thread_json(&run->catalog, &shape, false));
+    const struct run *run = table->run;
     for (unsigned i = 0; i < threads->len; i++)
-        table_add(&table, thread_json(&run->catalog, &g_array_index(threads, struct thread, i),
-                                      format == TABLE_JSON));
+        add_thread(table, &g_array_index(threads, struct thread, i));
     json_t *processes = json_array();
     for (unsigned i = 0; i < run->traces->len; i++)
         json_array_append_new(processes, process_json(run_trace(run, i)));
-    table_end(&table, notes,
-              json_pack("{so so so so so so so so so}", "run", json_text(run_trace(run, 0)->run),
-                        "span_ns", json_figure(sum->last_ns - sum->first_ns), "calls",
-                        json_figure(sum->timed + sum->quiet), "timed_calls",
-                        json_figure(sum->timed), "samples", json_figure(sum->samples),
-                        "unwound_calls", json_figure(sum->unwound), "stalls",
-                        json_figure(sum->stalls), "stalled_ns", json_figure(sum->stalled_ns),
-                        "processes", processes));
+    json_object_update_new(
+        table->rest,
+        json_pack("{so so so so so so so so so}", "run", json_text(run_trace(run, 0)->run),
+                  "span_ns", json_figure(sum->last_ns - sum->first_ns), "calls",
+                  json_figure(sum->timed + sum->quiet), "timed_calls", json_figure(sum->timed),
+                  "samples", json_figure(sum->samples), "unwound_calls", json_figure(sum->unwound),
+                  "stalls", json_figure(sum->stalls), "stalled_ns", json_figure(sum->stalled_ns),
+                  "processes", processes));
+    table_print(table);
 }
 
 static bool run_info(struct invocation *invocation, GError **error)
 {
-    static const char *const formats[] = { TABLE_FORMATS, NULL };
+    static const struct table_layout layout = { "threads", .columns = thread_columns };
     struct run *run = &invocation->run;
     g_autoptr(GArray) threads = g_array_new(false, false, sizeof(struct thread));
     g_array_set_clear_func(threads, thread_clear);
     struct census census = { .sink = { .take = take, .end_track = end_track }, .threads = threads };
-    int format;
-    if (!choose("--format", format_name, formats, &format, error) ||
+    AUTO_TABLE table = { 0 };
+    if (!table_init(&table, &layout, &table_options, run, error) ||
         !invocation_open(invocation, error) || !run_replay(run, &census.sink, error))
         return false;
 
     struct figures sum = sum_up(threads);
-    g_autoptr(GPtrArray) notes = notes_collect(run);
+    GPtrArray *notes = table.notes;
+    g_ptr_array_extend_and_steal(notes, notes_collect(run));
     add_notes(notes, &sum);
-    if (format == TABLE_TEXT)
+    if (table.format == TABLE_TEXT)
         print_text(run, threads, &sum, notes);
     else
-        print_table(run, threads, &sum, notes, (enum table_format)format);
-    if (format == TABLE_CSV || run_is_damaged(run))
+        print_table(&table, threads, &sum);
+    if (table.format == TABLE_CSV || run_is_damaged(run))
         notes_say(notes);
     return true;
 }

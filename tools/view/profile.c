@@ -1,14 +1,18 @@
 /* The sink that fills a profile. */
 #include "tools/view/profile.h"
 
+#include "format/work.h"
+
 #define NO_ANCHOR UINT32_MAX
 
 struct frame {
     uint64_t start_ns;
+    uint64_t earlier_ns;            /* in the earlier pieces of a split call */
     uint64_t timed_ns;              /* in the nearest timed calls below */
     uint64_t sampled_ns, own_ns;    /* samples below with no timed call between; of them, here */
+    uint64_t gpu_ns;                /* launched below */
     uint32_t row, anchor, function; /* `anchor` is the row of the nearest timed call, or itself */
-    bool has_quiet_child;
+    bool is_quiet, has_quiet_child;
 };
 
 /* What the samples under one anchor give one row, before scaling. */
@@ -17,70 +21,79 @@ struct share {
     uint64_t total_ns, self_ns;
 };
 
+struct by_function {
+    uint32_t row;    /* its group; by path, where calls of an unknown path are counted */
+    uint64_t placed; /* quiet calls seen on their paths, ahead of their count */
+};
+
 struct builder {
     struct sink sink;
     struct profile *profile;
-    struct frame *frames; /* frames[0] is no call */
-    size_t depth, capacity;
+    struct catalog *catalog;
+    struct frame *frames, *top, *end; /* frames[0] is no call */
     GHashTable *shares;
-    uint32_t *last_rows; /* by function: where calls of an unknown path are counted */
-    uint64_t *placed;    /* by function: quiet calls seen on their paths, ahead of their count */
-    bool inherits_context;
+    GArray *split_ns; /* the lengths so far of the calls that are about to resume */
+    struct by_function *functions;
+    uint32_t function_count;
+    struct track track;
 };
 
-static void need_rows(struct profile *profile, size_t count)
+static void follow_catalog(struct builder *builder)
 {
-    if (G_LIKELY(count <= profile->row_count))
+    struct profile *profile = builder->profile;
+    uint32_t count = builder->catalog->functions->len;
+    if (count == builder->function_count)
         return;
-    count += MIN(count, 65536);
-    profile->rows = g_renew(struct row, profile->rows, count);
-    memset(profile->rows + profile->row_count, 0,
-           (count - profile->row_count) * sizeof *profile->rows);
-    profile->row_count = count;
+    builder->functions =
+        g_renew(struct by_function, builder->functions, 1UL << g_bit_storage(count));
+    for (uint32_t i = builder->function_count; i < count; i++)
+        builder->functions[i] = (struct by_function){
+            .row = profile->paths ? PATH_ROOT
+                   : profile->group_of
+                       ? profile->group_of(profile, catalog_function(builder->catalog, i))
+                       : i
+        };
+    builder->function_count = count;
 }
 
-static uint32_t path_row(struct builder *builder, uint32_t function)
+static inline struct row *row_at(struct profile *profile, uint32_t index)
+{
+    return G_LIKELY(index < profile->row_count && profile->rows[index].seen)
+               ? &profile->rows[index]
+               : profile_row(profile, index);
+}
+
+static inline uint32_t path_row(struct builder *builder, const struct frame *caller,
+                                uint32_t function)
 {
     struct paths *paths = builder->profile->paths;
-    const struct frame *caller = &builder->frames[builder->depth];
     uint32_t parent = caller->row;
-    if (G_UNLIKELY(builder->depth > PATH_DEPTH_LIMIT + 1)) {
+    if (G_UNLIKELY(caller - builder->frames > PATH_DEPTH_LIMIT + 1)) {
         paths->too_deep = true;
         parent = paths_child(paths, builder->frames[PATH_DEPTH_LIMIT].row, PATH_ELISION);
         parent = paths_child(paths, parent, caller->function);
     }
-    uint32_t row = paths_child(paths, parent, function);
-    need_rows(builder->profile, paths->count);
-    return builder->last_rows[function] = row;
+    return builder->functions[function].row = paths_child(paths, parent, function);
 }
 
-static inline void enter(struct builder *builder, const struct event *event)
+static void enter_flagged(struct builder *builder, struct frame *frame, const struct event *event)
 {
-    uint32_t row = builder->profile->paths ? path_row(builder, event->function) : event->function;
-    if (G_UNLIKELY(++builder->depth == builder->capacity)) {
-        builder->capacity *= 2;
-        builder->frames = g_renew(struct frame, builder->frames, builder->capacity);
+    GArray *split_ns = builder->split_ns;
+    frame->is_quiet = event->flags & CALL_QUIET;
+    if (frame->is_quiet)
+        frame->anchor = frame[-1].anchor;
+    if (event->flags == CALL_QUIET && builder->profile->paths) {
+        builder->profile->rows[frame->row].quiet_calls++;
+        builder->functions[event->function].placed++;
     }
-    struct frame *frame = &builder->frames[builder->depth];
-    *frame = (struct frame){ .start_ns = event->value,
-                             .row = row,
-                             .anchor = event->flags & CALL_QUIET ? frame[-1].anchor : row,
-                             .function = event->function };
-    builder->profile->rows[row].open++;
-    if (G_UNLIKELY(event->flags == CALL_QUIET) && builder->profile->paths) {
-        builder->profile->rows[row].quiet_calls++;
-        builder->placed[event->function]++;
+    if ((event->flags & CALL_RESUMED) && split_ns->len) {
+        frame->earlier_ns = g_array_index(split_ns, uint64_t, split_ns->len - 1);
+        g_array_set_size(split_ns, split_ns->len - 1);
     }
 }
 
-static void leave_quiet(struct builder *builder, struct frame *frame, struct row *row)
+static void add_share(struct builder *builder, const struct frame *frame, const struct row *row)
 {
-    row->has_quiet = frame[-1].has_quiet_child = true;
-    row->total_ns += row->open ? 0 : frame->timed_ns;
-    frame[-1].timed_ns += frame->timed_ns;
-    frame[-1].sampled_ns += frame->sampled_ns;
-    if (!frame->sampled_ns)
-        return;
     uint64_t key = (uint64_t)frame->anchor << 32 | frame->row;
     struct share *share = g_hash_table_lookup(builder->shares, &key);
     if (!share) {
@@ -92,29 +105,18 @@ static void leave_quiet(struct builder *builder, struct frame *frame, struct row
     share->self_ns += frame->own_ns;
 }
 
-static inline void leave(struct builder *builder, const struct event *event)
+static inline void add_call(struct row *row, uint64_t length_ns, bool keeps_lengths)
 {
-    struct frame *frame = &builder->frames[builder->depth--];
-    struct row *row = &builder->profile->rows[frame->row];
-    uint64_t length_ns = event->value - frame->start_ns;
-    row->open--;
-    row->seen = true;
-    if (G_UNLIKELY(event->flags)) {
-        /* A signal track repeats the interrupted calls, whose time their own track has. */
-        if ((event->flags & CALL_INHERITED) && builder->inherits_context)
-            return;
-        row->unfinished_calls += (event->flags & (CALL_OPEN | CALL_CUT)) != 0;
-        row->unwound_calls += (event->flags & CALL_UNWOUND) != 0;
-        row->is_cut |= (event->flags & CALL_CUT) != 0;
-    }
+    row->timed_calls++;
+    row->timed_ns += length_ns;
+    row->min_ns = MIN(row->min_ns, length_ns);
     row->max_ns = MAX(row->max_ns, length_ns);
-    row->has_length = true;
-    if (event->flags & CALL_QUIET) {
-        leave_quiet(builder, frame, row);
-        return;
-    }
-    if (!(event->flags & CALL_INHERITED))
-        row->min_ns = row->timed_calls++ ? MIN(row->min_ns, length_ns) : length_ns;
+    if (keeps_lengths)
+        histogram_add(&row->lengths, length_ns);
+}
+
+static inline void add_time(struct frame *frame, struct row *row, uint64_t length_ns)
+{
     row->total_ns += row->open ? 0 : length_ns;
     row->self_ns += length_ns - frame->timed_ns;
     row->sampled_ns += frame->sampled_ns;
@@ -122,43 +124,155 @@ static inline void leave(struct builder *builder, const struct event *event)
     frame[-1].timed_ns += length_ns;
 }
 
+static void leave_flagged(struct builder *builder, struct frame *frame, const struct event *event)
+{
+    struct row *row = &builder->profile->rows[frame->row];
+    uint64_t length_ns = event->value - frame->start_ns, whole_ns = frame->earlier_ns + length_ns;
+    /* A signal track repeats the interrupted calls, whose time their own track has. */
+    if ((event->flags & CALL_INHERITED) && builder->track.kind == TRACK_SIGNAL)
+        return;
+    row->unfinished_calls += (event->flags & (CALL_OPEN | CALL_CUT)) != 0;
+    row->unwound_calls += (event->flags & CALL_UNWOUND) != 0;
+    row->is_cut |= (event->flags & CALL_CUT) != 0;
+    row->max_ns = MAX(row->max_ns, whole_ns);
+    if (event->flags & CALL_SPLIT)
+        g_array_append_val(builder->split_ns, whole_ns);
+    if (!(event->flags & (CALL_QUIET | CALL_INHERITED | CALL_SPLIT)))
+        add_call(row, whole_ns, !builder->profile->paths);
+    if (!(event->flags & CALL_QUIET)) {
+        add_time(frame, row, length_ns);
+        return;
+    }
+    row->has_quiet = frame[-1].has_quiet_child = true;
+    row->total_ns += row->open ? 0 : frame->timed_ns;
+    frame[-1].timed_ns += frame->timed_ns;
+    frame[-1].sampled_ns += frame->sampled_ns;
+    if (frame->sampled_ns)
+        add_share(builder, frame, row);
+}
+
 static void count(struct builder *builder, const struct event *event)
 {
+    struct paths *paths = builder->profile->paths;
+    struct by_function *function = &builder->functions[event->function];
+    uint32_t index = function->row;
+    if (index == GROUP_NONE)
+        return;
+    if (paths && index == PATH_ROOT)
+        index = paths_child(paths, paths_child(paths, PATH_ROOT, PATH_ELISION), event->function);
+    uint64_t placed = MIN(function->placed, event->value);
+    function->placed -= placed;
+    struct row *row = row_at(builder->profile, index);
+    row->quiet_calls += event->value - placed;
+    row->has_quiet = true;
+}
+
+static struct frame *grow_frames(struct builder *builder)
+{
+    size_t depth = (size_t)(builder->end - builder->frames);
+    builder->frames = g_renew(struct frame, builder->frames, 2 * depth);
+    builder->end = builder->frames + 2 * depth;
+    return builder->frames + depth;
+}
+
+/* Compiled twice, since it runs for every event. */
+__attribute__((always_inline)) static inline void
+take_events(struct builder *builder, const struct event *events, size_t event_count, bool by_path)
+{
     struct profile *profile = builder->profile;
-    uint32_t row = profile->paths ? builder->last_rows[event->function] : event->function;
-    if (profile->paths && row == PATH_ROOT) {
-        row = paths_child(profile->paths, paths_child(profile->paths, PATH_ROOT, PATH_ELISION),
-                          event->function);
-        need_rows(profile, profile->paths->count);
+    struct frame *top = builder->top;
+    follow_catalog(builder);
+    for (const struct event *event = events; event < events + event_count; event++) {
+        if (event->kind == EVENT_ENTER) {
+            uint32_t index = by_path ? path_row(builder, top, event->function)
+                                     : builder->functions[event->function].row;
+            if (!by_path && G_UNLIKELY(index == GROUP_NONE))
+                continue;
+            if (G_UNLIKELY(++top == builder->end))
+                top = grow_frames(builder);
+            *top = (struct frame){ event->value, .row = index, .anchor = index,
+                                   .function = event->function };
+            row_at(profile, index)->open++;
+            if (G_UNLIKELY(event->flags))
+                enter_flagged(builder, top, event);
+        } else if (event->kind == EVENT_EXIT) {
+            if (!by_path && G_UNLIKELY(builder->functions[event->function].row == GROUP_NONE))
+                continue;
+            struct row *row = &profile->rows[top->row];
+            row->open--;
+            row->has_length = true;
+            if (G_UNLIKELY(event->flags)) {
+                leave_flagged(builder, top, event);
+            } else {
+                add_call(row, event->value - top->start_ns, !by_path);
+                add_time(top, row, event->value - top->start_ns);
+            }
+            if (!by_path && G_UNLIKELY(top->gpu_ns)) {
+                row->gpu_ns += row->open ? 0 : top->gpu_ns;
+                top[-1].gpu_ns += top->gpu_ns;
+            }
+            top--;
+        } else if (event->kind == EVENT_SAMPLE) {
+            /* The innermost call is quiet, unless it was passed over. */
+            uint64_t ns = top->is_quiet ? event->value : 0;
+            top->own_ns += ns;
+            top->sampled_ns += ns;
+        } else if (event->kind == EVENT_STALL) {
+            profile->stalls++;
+        } else {
+            count(builder, event);
+        }
     }
-    uint64_t placed = MIN(builder->placed[event->function], event->value);
-    builder->placed[event->function] -= placed;
-    profile->rows[row].quiet_calls += event->value - placed;
-    profile->rows[row].seen = profile->rows[row].has_quiet = true;
+    builder->top = top;
 }
 
 static void take(struct sink *sink, const struct event *events, size_t event_count)
 {
     struct builder *builder = (struct builder *)sink;
-    for (const struct event *event = events; event < events + event_count; event++) {
-        if (event->kind == EVENT_ENTER) {
-            enter(builder, event);
-        } else if (event->kind == EVENT_EXIT) {
-            leave(builder, event);
-        } else if (event->kind == EVENT_SAMPLE) {
-            builder->frames[builder->depth].own_ns += event->value;
-            builder->frames[builder->depth].sampled_ns += event->value;
-        } else if (event->kind == EVENT_STALL) {
-            builder->profile->stalls++;
-        } else {
-            count(builder, event);
-        }
+    if (builder->profile->paths)
+        take_events(builder, events, event_count, true);
+    else
+        take_events(builder, events, event_count, false);
+    for (size_t i = 0; builder->track.kind >= TRACK_ACTIVITY && i < event_count; i++) {
+        uint32_t index = builder->functions[events[i].function].row;
+        if (events[i].kind == EVENT_ENTER && index != GROUP_NONE)
+            builder->profile->rows[index].is_aside = true;
     }
 }
 
-static void begin_track(struct sink *sink, const struct track *track)
+static void take_work(struct builder *builder, const struct work *work)
 {
-    ((struct builder *)sink)->inherits_context = track->kind == TRACK_SIGNAL;
+    struct profile *profile = builder->profile;
+    uint64_t busy_ns = work_busy_ns(work, builder->catalog);
+    struct frame launch = { .row = PATH_ROOT };
+    if (profile->paths && builder->top == builder->frames)
+        launch.row = paths_child(
+            profile->paths, PATH_ROOT,
+            catalog_add_name(builder->catalog, NAME_LABEL, "[unknown launch]", NULL)->index);
+    follow_catalog(builder);
+    uint32_t index = !profile->paths ? builder->functions[work->name].row
+                     : launch.row    ? paths_child(profile->paths, launch.row, work->name)
+                                     : path_row(builder, builder->top, work->name);
+    profile->has_work = true;
+    builder->top->gpu_ns += busy_ns;
+    if (index == GROUP_NONE)
+        return;
+    struct row *row = row_at(profile, index);
+    row->is_work = true;
+    row->gpu_ns += busy_ns;
+    row->quiet_calls += !work->end_ns;
+    if (work->end_ns) {
+        row->has_length = true;
+        add_call(row, work->end_ns - work->start_ns, !profile->paths);
+    }
+}
+
+static void take_detail(struct sink *sink, const struct detail *detail)
+{
+    struct builder *builder = (struct builder *)sink;
+    if (detail->kind == DETAIL_WORK)
+        take_work(builder, detail->work.work);
+    builder->profile->has_memory |= detail->kind == DETAIL_ALLOCATE;
 }
 
 /* `self_ns` of a timed row is still all of its time outside timed calls. */
@@ -179,17 +293,53 @@ static void add_samples(struct profile *profile, GHashTable *shares)
                 (uint64_t)((__uint128_t)share->self_ns * caller->self_ns / caller->sampled_ns);
         }
     }
-    for (struct row *row = profile->rows; row < profile->rows + profile->row_count; row++)
+    for (unsigned i = 0; i < profile->used->len; i++) {
+        struct row *row = &profile->rows[profile_used(profile, i)];
         row->self_ns -= MIN(row->self_ns, row->sampled_ns);
-
+    }
     g_hash_table_iter_init(&iterator, shares);
     for (void *key; g_hash_table_iter_next(&iterator, &key, NULL);) {
         const struct share *share = key;
         profile->rows[(uint32_t)share->key].total_ns += share->total_ns;
         profile->rows[(uint32_t)share->key].self_ns += share->self_ns;
     }
-    for (struct row *row = profile->rows; row < profile->rows + profile->row_count; row++)
-        row->total_ns = MAX(row->total_ns, MAX(row->max_ns, row->self_ns));
+    for (unsigned i = 0; i < profile->used->len; i++) {
+        struct row *row = &profile->rows[profile_used(profile, i)];
+        row->total_ns =
+            row->is_work ? row->timed_ns : MAX(row->total_ns, MAX(row->max_ns, row->self_ns));
+    }
+    g_hash_table_remove_all(shares);
+}
+
+static void end_part(struct builder *builder)
+{
+    struct profile *profile = builder->profile;
+    add_samples(profile, builder->shares);
+    if (profile->take_part && builder->track.trace) {
+        profile->take_part(profile, &builder->track);
+        profile_clear(profile);
+    }
+}
+
+static void begin_track(struct sink *sink, const struct track *track)
+{
+    struct builder *builder = (struct builder *)sink;
+    const struct trace *last = builder->track.trace;
+    enum profile_part part = builder->profile->part;
+    if (last && (part == PART_THREAD || (part == PART_PROCESS && last != track->trace) ||
+                 (part == PART_RANK && last->rank != track->trace->rank)))
+        end_part(builder);
+    builder->track = *track;
+    g_array_set_size(builder->split_ns, 0);
+}
+
+/* Keeps the track's name until its part ends. */
+static void end_track(struct sink *sink, const struct track *track)
+{
+    struct builder *builder = (struct builder *)sink;
+    builder->track = *track;
+    if (track->label)
+        builder->track.label = g_string_chunk_insert_const(builder->catalog->strings, track->label);
 }
 
 /* g_int64_hash keeps only the low half, and many anchors can share a row. */
@@ -198,30 +348,26 @@ static unsigned hash_share(const void *share)
     return (unsigned)((((const struct share *)share)->key * 0x9e3779b97f4a7c15ULL) >> 32);
 }
 
-bool profile_init(struct profile *profile, struct run *run, struct paths *paths, GError **error)
+bool profile_build(struct profile *profile, struct run *run, GError **error)
 {
-    size_t function_count = run->catalog.functions->len;
-    *profile = (struct profile){ .paths = paths };
-    profile->row_count = paths ? 1 : function_count;
-    profile->rows = g_new0(struct row, profile->row_count);
     g_autoptr(GHashTable) shares = g_hash_table_new_full(hash_share, g_int64_equal, g_free, NULL);
-    g_autofree uint32_t *last_rows = g_new0(uint32_t, function_count);
-    g_autofree uint64_t *placed = g_new0(uint64_t, function_count);
-    struct builder builder = { .sink = { .begin_track = begin_track, .take = take },
+    g_autoptr(GArray) split_ns = g_array_new(false, false, sizeof(uint64_t));
+    struct builder builder = { .sink = { begin_track, take, end_track, .take_detail = take_detail },
                                .profile = profile,
+                               .catalog = &run->catalog,
                                .frames = g_new(struct frame, 64),
-                               .capacity = 64,
                                .shares = shares,
-                               .last_rows = last_rows,
-                               .placed = placed };
-    builder.frames[0] = (struct frame){ .row = PATH_ROOT, .anchor = NO_ANCHOR };
+                               .split_ns = split_ns };
+    builder.top = builder.frames;
+    builder.end = builder.frames + 64;
+    *builder.top = (struct frame){ .row = PATH_ROOT, .anchor = NO_ANCHOR };
+    profile->used = g_array_new(false, false, sizeof(uint32_t));
     bool done = run_replay(run, &builder.sink, error);
+    end_part(&builder);
+    /* Every node has a row, elisions too. */
+    for (uint32_t i = 0; profile->paths && i < profile->paths->count; i++)
+        profile_row(profile, i);
     g_free(builder.frames);
-    add_samples(profile, shares);
+    g_free(builder.functions);
     return done;
-}
-
-void profile_deinit(struct profile *profile)
-{
-    g_free(profile->rows);
 }

@@ -1,90 +1,194 @@
-/* Streams rows as CSV or JSON. */
+/* Sorts a table's rows, and prints them as CSV or JSON. */
 #include "tools/view/table.h"
 
+#include "tools/view/command.h"
+#include "tools/view/notes.h"
+#include "tools/view/table_text.h"
 #include "tools/view/words.h"
 
-#include <stdio.h>
+/* Unsorted text takes its widths from this many rows, and holds no more. */
+#define MEASURED_ROWS 4096
 
-json_t *json_figure(uint64_t value)
+static bool choose_order(struct table *table, const char *wanted, GError **error)
 {
-    return json_integer((json_int_t)MIN(value, INT64_MAX));
-}
-
-json_t *json_figure_if(bool known, uint64_t value)
-{
-    return known ? json_figure(value) : json_null();
-}
-
-json_t *json_text(const char *text)
-{
-    g_autofree char *valid = text ? g_utf8_make_valid(text, -1) : NULL;
-    return valid ? json_string(valid) : json_null();
-}
-
-static json_t *json_texts(const GPtrArray *texts)
-{
-    json_t *array = json_array();
-    for (unsigned i = 0; i < texts->len; i++)
-        json_array_append_new(array, json_text(texts->pdata[i]));
-    return array;
-}
-
-static void print_csv_text(const char *text)
-{
-    g_autofree char *printable = words_printable(text);
-    g_autoptr(GString) cell = g_string_new(printable);
-    g_string_replace(cell, "\"", "\"\"", 0);
-    /* A spreadsheet would run what starts like a formula. */
-    printf("\"%s%s\"", *printable && strchr("=+-@", *printable) ? "'" : "", cell->str);
-}
-
-static void print_csv_line(json_t *row, bool keys)
-{
-    const char *key, *separator = "";
-    json_t *cell;
-    json_object_foreach(row, key, cell)
-    {
-        fputs(separator, stdout);
-        separator = ",";
-        if (keys)
-            fputs(key, stdout);
-        else if (json_is_string(cell))
-            print_csv_text(json_string_value(cell));
-        else if (!json_is_null(cell))
-            json_dumpf(cell, stdout, JSON_ENCODE_ANY);
+    g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
+    for (table->order = 0; table->order < (int)table->column_count; table->order++) {
+        const struct column *column = &table->layout->columns[table->order];
+        g_autofree char *word = g_strndup(
+            column->key, strlen(column->key) - 3 * (size_t)g_str_has_suffix(column->key, "_ns"));
+        if (g_ascii_strcasecmp(wanted, column->key) == 0 ||
+            g_ascii_strcasecmp(wanted, column->head ?: word) == 0)
+            return true;
+        g_strv_builder_add(builder, word);
     }
-    putchar('\n');
+    g_auto(GStrv) words = g_strv_builder_end(builder);
+    return choose("--sort", wanted, (const char *const *)words, &table->order, error);
 }
 
-void table_begin(struct table *table, enum table_format format, const char *name, json_t *shape)
+bool table_init(struct table *table, const struct table_layout *layout,
+                const struct table_options *options, struct run *run, GError **error)
 {
-    *table = (struct table){ .format = format };
-    if (format == TABLE_CSV)
-        print_csv_line(shape, true);
+    static const char *const formats[] = { TABLE_FORMATS, NULL };
+    *table = (struct table){ .out = stdout,
+                             .notes = g_ptr_array_new_with_free_func(g_free),
+                             .legend = g_string_new(""),
+                             .rest = json_object(),
+                             .layout = layout,
+                             .run = run,
+                             .order = -1,
+                             .held = g_array_new(false, false, sizeof(struct cell)),
+                             .strings = g_string_chunk_new(4096) };
+    while (layout->columns[table->column_count].key)
+        table->column_count++;
+    int format;
+    if (!choose("--format", options->format, formats, &format, error))
+        return false;
+    if (options->top < -1)
+        return fail_usage(error, "--top takes a number from 0 up");
+    table->format = (enum table_format)format;
+    int limit = options->top >= 0 ? options->top : format == TABLE_TEXT ? layout->text_rows : 0;
+    table->limit = limit ? (size_t)limit : SIZE_MAX;
+    const char *order = options->sort ?: layout->order;
+    return !order || choose_order(table, order, error);
+}
+
+void table_deinit(struct table *table)
+{
+    if (!table->layout)
+        return;
+    g_ptr_array_unref(table->notes);
+    g_string_free(table->legend, true);
+    json_decref(table->rest);
+    g_array_unref(table->held);
+    g_string_chunk_free(table->strings);
+    g_free(table->widths);
+}
+
+static const char *text_of(enum column_type type, const struct cell *cell)
+{
+    return type == COLUMN_FUNCTION ? cell->function->name : cell->text;
+}
+
+static void print_value(const struct table *table, enum column_type type, const struct cell *cell)
+{
+    bool is_json = table->format == TABLE_JSON;
+    if (!cell->known)
+        fputs(is_json ? "null" : "", table->out);
+    else if (type == COLUMN_JSON)
+        fputs(cell->text, table->out);
+    else if (type <= COLUMN_TEXT && is_json)
+        json_print(json_text(text_of(type, cell)), table->out);
+    else if (type <= COLUMN_TEXT)
+        csv_print_text(text_of(type, cell), table->out);
+    else if (type == COLUMN_BOOL)
+        fputs(cell->number ? "true" : "false", table->out);
+    else if (type < COLUMN_BOOL)
+        fprintf(table->out, "%" G_GUINT64_FORMAT, cell->number);
+    else if (type < COLUMN_COUNT_CHANGE)
+        json_print(json_real(cell->real), table->out);
     else
-        printf("{\"%s\": [", name);
-    json_decref(shape);
+        fprintf(table->out, "%" G_GINT64_FORMAT, cell->change);
 }
 
-void table_add(struct table *table, json_t *row)
+/* With no cells, the CSV's head. */
+static void print_record(const struct table *table, const struct cell *cells)
 {
-    if (table->format == TABLE_CSV) {
-        print_csv_line(row, false);
-    } else {
-        fputs(table->rows ? ",\n" : "\n", stdout);
-        json_dumpf(row, stdout, JSON_ENSURE_ASCII);
+    bool is_json = table->format == TABLE_JSON;
+    const char *separator = !is_json ? "" : table->printed ? ",\n{" : "\n{";
+    for (size_t i = 0; i < table->column_count; i++) {
+        const struct column *column = &table->layout->columns[i];
+        if (table->omitted >> i & 1 || (column->type == COLUMN_JSON && !is_json))
+            continue;
+        fputs(separator, table->out);
+        separator = is_json ? ", " : ",";
+        if (is_json || !cells)
+            fprintf(table->out, is_json ? "\"%s\": " : "%s", column->key);
+        if (cells)
+            print_value(table, column->type, &cells[i]);
     }
-    table->rows++;
-    json_decref(row);
+    fputc(is_json ? '}' : '\n', table->out);
 }
 
-void table_end(struct table *table, const GPtrArray *notes, json_t *rest)
+static int compare_cells(enum column_type type, const struct cell *a, const struct cell *b)
 {
-    json_object_set_new(rest, "notes", json_texts(notes));
+    if (!a->known || !b->known)
+        return b->known - a->known;
+    if (type <= COLUMN_JSON)
+        return strcmp(text_of(type, a), text_of(type, b));
+    if (type == COLUMN_ID)
+        return (a->number > b->number) - (a->number < b->number);
+    if (type <= COLUMN_BOOL)
+        return (a->number < b->number) - (a->number > b->number);
+    if (type < COLUMN_COUNT_CHANGE)
+        return (a->real < b->real) - (a->real > b->real);
+    return (llabs(a->change) < llabs(b->change)) - (llabs(a->change) > llabs(b->change));
+}
+
+/* Names and ids rise, figures fall, and the first column breaks ties. */
+static int compare_rows(const void *a, const void *b, void *data)
+{
+    const struct table *table = data;
+    const struct column *columns = table->layout->columns;
+    const struct cell *left = a, *right = b;
+    return compare_cells(columns[table->order].type, left + table->order, right + table->order)
+               ?: compare_cells(columns[0].type, left, right);
+}
+
+static void print_held(struct table *table)
+{
+    struct cell *cells = (struct cell *)table->held->data;
+    size_t count = table->held->len / table->column_count;
+    if (table->order >= 0 && count)
+        qsort_r(cells, count, table->column_count * sizeof *cells, compare_rows, table);
+    count = MIN(count, table->limit - table->printed);
+    if (!table->printed && table->format == TABLE_TEXT)
+        table_text_begin(table, cells, count);
+    else if (!table->printed && table->format == TABLE_CSV)
+        print_record(table, NULL);
+    else if (!table->printed)
+        fprintf(table->out, "{\"%s\": [", table->layout->name);
+    for (size_t i = 0; i < count; i++, table->printed++)
+        (table->format == TABLE_TEXT ? table_text_row
+                                     : print_record)(table, cells + i * table->column_count);
+    g_array_set_size(table->held, 0);
+    g_string_chunk_clear(table->strings);
+}
+
+void table_add(struct table *table, const struct cell *cells)
+{
+    for (size_t i = 0; i < table->column_count; i++) {
+        struct cell cell = cells[i];
+        enum column_type type = table->layout->columns[i].type;
+        if (cell.known && type >= COLUMN_NAME && type <= COLUMN_JSON)
+            cell.text = g_string_chunk_insert_const(table->strings, cell.text);
+        g_array_append_val(table->held, cell);
+    }
+    if (++table->added % MEASURED_ROWS == 0 && table->order < 0)
+        print_held(table);
+}
+
+void table_print(struct table *table)
+{
+    print_held(table);
     if (table->format == TABLE_JSON) {
-        fputs("\n], ", stdout);
-        json_dumpf(rest, stdout, JSON_ENSURE_ASCII | JSON_EMBED);
-        puts("}");
+        json_object_set_new(table->rest, "notes", json_texts(table->notes));
+        fputs("\n], ", table->out);
+        json_dumpf(table->rest, table->out, JSON_STYLE | JSON_EMBED);
+        fputs("}\n", table->out);
+    } else if (table->format == TABLE_TEXT) {
+        if (table->printed < table->added)
+            fprintf(table->out, "\n%s more %s; --top 0 shows all.\n",
+                    words_count(table->added - table->printed).text, table->layout->name);
+        if (table->legend->len)
+            fprintf(table->out, "\n%s", table->legend->str);
     }
-    json_decref(rest);
+}
+
+void table_finish(struct table *table)
+{
+    GPtrArray *notes = notes_collect(table->run);
+    g_ptr_array_extend_and_steal(notes, table->notes);
+    table->notes = notes;
+    table_print(table);
+    notes_say(notes);
 }

@@ -4,17 +4,57 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-struct word words_duration(uint64_t ns)
+/* Three digits, in the first of the units that allows it. Each is 1,000 times the last. */
+static struct word scaled(double value, const char *const *units, const char *per)
 {
-    static const char *const units[] = { "ns", "us", "ms", "s" };
-    double value = (double)ns;
     size_t unit = 0;
-    for (; value >= 999.5 && unit + 1 < G_N_ELEMENTS(units); unit++)
+    for (; value >= 999.5 && units[unit + 1]; unit++)
         value /= 1000;
     struct word word;
     int decimals = !unit || value >= 99.95 ? 0 : value >= 9.995 ? 1 : 2;
-    snprintf(word.text, sizeof word.text, "%.*f %s", decimals, value, units[unit]);
+    snprintf(word.text, sizeof word.text, "%.*f %s%s", decimals, value, units[unit], per);
     return word;
+}
+
+struct word words_duration(uint64_t ns)
+{
+    return scaled((double)ns, (const char *const[]){ "ns", "us", "ms", "s", NULL }, "");
+}
+
+struct word words_bytes(double bytes, const char *per)
+{
+    return scaled(bytes, (const char *const[]){ "B", "kB", "MB", "GB", "TB", NULL }, per);
+}
+
+static size_t width_at(const char *at)
+{
+    gunichar character = g_utf8_get_char(at);
+    return character < 0x80                   ? 1
+           : g_unichar_iszerowidth(character) ? 0
+                                              : 1U + g_unichar_iswide(character);
+}
+
+size_t words_width(const char *text)
+{
+    size_t width = 0;
+    for (const char *at = text; *at; at = g_utf8_next_char(at))
+        width += width_at(at);
+    return width;
+}
+
+void words_cut(char *text, size_t width)
+{
+    static const char dots[] = "..";
+    size_t left = words_width(text);
+    if (left <= width || width <= strlen(dots))
+        return;
+    char *head = text;
+    for (size_t kept = 0; kept + width_at(head) <= width / 3; head = g_utf8_next_char(head))
+        kept += width_at(head);
+    const char *tail = head;
+    for (; *tail && left + strlen(dots) > width; tail = g_utf8_next_char(tail))
+        left -= width_at(tail);
+    memmove(mempcpy(head, dots, strlen(dots)), tail, strlen(tail) + 1);
 }
 
 struct word words_count(uint64_t count)
@@ -39,6 +79,13 @@ char *words_printable(const char *text)
         g_string_append_unichar(result, g_unichar_iscntrl(character) ? '?' : character);
     }
     return g_string_free(result, false);
+}
+
+const char *words_track_kind(enum track_kind kind)
+{
+    static const char *const texts[TRACK_KINDS] = { "thread",   "fiber", "signal", "service",
+                                                    "activity", "user",  "device" };
+    return texts[kind];
 }
 
 char *words_track(const struct track *track)

@@ -10,7 +10,14 @@ struct word {
 
 struct word words_duration(uint64_t ns);
 struct word words_count(uint64_t count);
+/* In decimal units, followed by `per`. */
+struct word words_bytes(double bytes, const char *per);
+/* The columns that printable text takes on a terminal. */
+size_t words_width(const char *text);
+/* Takes out the middle of printable text, so that it fits. */
+void words_cut(char *text, size_t width);
 /* A copy that is valid UTF-8 and has no control characters, so a terminal only shows it. */
 char *words_printable(const char *text);
+const char *words_track_kind(enum track_kind kind);
 /* The name of a thread, fiber or signal track, as valid UTF-8. */
 char *words_track(const struct track *track);

@@ -1,0 +1,88 @@
+/* Sums and orders the nodes of the call tree. */
+#include "tools/view/branches.h"
+
+#include "tools/view/notes.h"
+#include "tools/view/words.h"
+
+static void sum_up(struct branches *branches)
+{
+    struct row *rows = branches->profile.rows;
+    for (uint32_t i = 0; i < branches->paths.count; i++)
+        rows[i].total_ns = rows[i].self_ns;
+    for (uint32_t i = branches->paths.count - 1; i > PATH_ROOT; i--) {
+        uint32_t parent = branches->paths.nodes[i].parent;
+        rows[parent].total_ns += parent == PATH_ROOT && rows[i].is_aside ? 0 : rows[i].total_ns;
+        rows[parent].gpu_ns += rows[i].gpu_ns;
+    }
+}
+
+bool branches_init(struct branches *branches, struct run *run, GError **error)
+{
+    *branches = (struct branches){ .profile.paths = &branches->paths, .catalog = &run->catalog };
+    paths_init(&branches->paths);
+    if (!profile_build(&branches->profile, run, error))
+        return false;
+    sum_up(branches);
+    return true;
+}
+
+void branches_deinit(struct branches *branches)
+{
+    paths_deinit(&branches->paths);
+    profile_deinit(&branches->profile);
+    g_free(branches->first_child);
+    g_free(branches->next_sibling);
+}
+
+static int lightest_first(const void *a, const void *b, void *branches)
+{
+    uint32_t left = *(const uint32_t *)a, right = *(const uint32_t *)b;
+    uint64_t left_ns = branches_weight(branches, left), right_ns = branches_weight(branches, right);
+    return left_ns != right_ns ? (left_ns < right_ns ? -1 : 1) : (left < right) - (left > right);
+}
+
+void branches_link(struct branches *branches, bool by_gpu)
+{
+    const struct path_node *nodes = branches->paths.nodes;
+    uint32_t count = 0;
+    g_autofree uint32_t *order = g_new(uint32_t, branches->paths.count);
+    g_autofree bool *is_linked = g_new0(bool, branches->paths.count);
+    for (uint32_t i = branches->paths.count - 1; i > PATH_ROOT; i--) {
+        const struct row *row = &branches->profile.rows[i];
+        if (is_linked[i] ||
+            (by_gpu ? row->is_work : !row->is_work && (row->has_length || row->has_quiet))) {
+            is_linked[nodes[i].parent] = true;
+            order[count++] = i;
+        }
+    }
+    g_free(branches->first_child);
+    g_free(branches->next_sibling);
+    branches->first_child = g_new0(uint32_t, branches->paths.count);
+    branches->next_sibling = g_new0(uint32_t, branches->paths.count);
+    branches->by_gpu = by_gpu;
+    qsort_r(order, count, sizeof *order, lightest_first, branches);
+    for (uint32_t i = 0; i < count; i++) {
+        uint32_t *first = &branches->first_child[nodes[order[i]].parent];
+        branches->next_sibling[order[i]] = *first;
+        *first = order[i];
+    }
+}
+
+const struct function *branches_function(const struct branches *branches, uint32_t node)
+{
+    uint32_t function = branches->paths.nodes[node].function;
+    return function == PATH_ELISION ? catalog_add_name(branches->catalog, NAME_LABEL, "[...]", NULL)
+                                    : catalog_function(branches->catalog, function);
+}
+
+void branches_add_notes(const struct branches *branches, GPtrArray *notes)
+{
+    if (branches->by_gpu && !branches->profile.has_work)
+        note(notes, "the trace has no device work");
+    if (branches->paths.too_deep)
+        note(notes, "paths deeper than %d are shortened with [...], keeping their last two calls",
+             PATH_DEPTH_LIMIT);
+    if (branches->paths.too_many)
+        note(notes, "past %s paths, new ones are gathered under [...]",
+             words_count(PATH_NODE_LIMIT).text);
+}

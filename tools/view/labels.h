@@ -1,0 +1,12 @@
+/* Names as text shows them: C++ ones without the parts that tell no two functions apart. */
+#pragma once
+
+#include "format/catalog.h"
+
+/* --full-names */
+extern gboolean labels_are_full;
+
+/* No other function of the catalog has the same label. It lives as long as the catalog. */
+const char *label_of(struct catalog *catalog, const struct function *function);
+/* A C++ name with neither its template arguments, its parameters nor its return type. */
+char *label_bare(const char *name);

@@ -52,7 +52,6 @@ set_source_files_properties(throws.c PROPERTIES COMPILE_OPTIONS -fexceptions)
 target_compile_definitions(fntrace-hooks PRIVATE HOOK_VISIBILITY="hidden" BY_LINKER_WRAP)
 
 configure_file(include/fntrace.h ${PROJECT_BINARY_DIR}/${CMAKE_INSTALL_INCLUDEDIR}/fntrace.h COPYONLY)
-install(TARGETS fntrace fntrace-static fntrace-hooks)
 install(FILES include/fntrace.h TYPE INCLUDE)
 
 if(BUILD_TESTING)

@@ -22,15 +22,23 @@ PREFIX = Path(os.environ.get("FNTRACE_PREFIX", BUILD))
 LIBDIR = next(PREFIX.glob("lib*/**/fntrace.pc")).parent.parent
 SANITIZED = os.environ.get("FNTRACE_SANITIZED") == "ON"
 CXX = {"gcc": "g++", "clang": "clang++"}
+LONG = bool(os.environ.get("FNTRACE_LONG_TESTS"))
 TIMEOUT_S = 120
 IMPORT_ERRORS = """select name, value from stats where value > 0
     and (severity != 'info' or name glob '*error*' or name glob '*skipped*')"""
+# For slow tests of how things are built, to which sanitized tools add nothing.
+unsanitized = pytest.mark.skipif(SANITIZED, reason="covered by the plain build")
 
 
 def need(available, what):
     """Skip a test that this machine cannot run. CI must run them all."""
     if not available:
         (pytest.fail if os.environ.get("CI") else pytest.skip)(f"needs {what}")
+
+
+def need_programs(*names):
+    missing = [name for name in names if not shutil.which(name)]
+    need(not missing, f"{', '.join(missing)} (scripts/install-packages peers)")
 
 
 def need_root():
@@ -100,6 +108,11 @@ class Lab:
         code = process.returncode if process.returncode >= 0 else 128 - process.returncode
         assert status is None or code == status, f"{command} exited {code}: {err[-2000:]}"
         return subprocess.CompletedProcess(command, code, out, err)
+
+    def write(self, files):
+        for name, text in files.items():
+            (self.path / name).parent.mkdir(parents=True, exist_ok=True)
+            (self.path / name).write_text(text)
 
     def libs(self, *options):
         return self.run("pkg-config", "--libs", *options, "fntrace").stdout.split()

@@ -1,15 +1,20 @@
 add_compile_definitions(BIN_TO_LIB="${bin_to_lib}")
 
 function(add_compiler_wrapper name compiler variable example is_cxx)
-  add_executable(${name} trace-cc.c installation.c)
+  add_executable(${name} trace-cc.c compilation.c installation.c)
   target_link_libraries(${name} PRIVATE PkgConfig::GLIB)
   target_compile_definitions(${name} PRIVATE
     PROGRAM="${name}" DEFAULT_COMPILER="${compiler}" COMPILER_VARIABLE="${variable}"
-    EXAMPLE_SOURCE="${example}" IS_CXX=${is_cxx} LIB_TO_INCLUDE="${lib_to_include}"
-    LINK_FLAGS="${FNTRACE_LINK_FLAGS}" STATIC_LINK_FLAGS="${FNTRACE_STATIC_LINK_FLAGS}")
+    EXAMPLE_SOURCE="${example}" IS_CXX=${is_cxx} LIB_TO_INCLUDE="${lib_to_include}")
+  foreach(flags CLANG_FLAGS CLANG_INLINED_FLAGS GCC_FLAGS GCC_EXCLUDE_FILES GXX_FLAGS NVCC_FLAGS
+      LINK_FLAGS CLANGXX_LINK_FLAGS STATIC_LINK_FLAGS)
+    target_compile_definitions(${name} PRIVATE ${flags}="${FNTRACE_${flags}}")
+  endforeach()
+  install(TARGETS ${name})
 endfunction()
 add_compiler_wrapper(trace-cc cc TRACE_CC prog.c 0)
 add_compiler_wrapper(trace-c++ c++ TRACE_CXX prog.cpp 1)
+add_compiler_wrapper(trace-fortran gfortran TRACE_FC prog.f90 0)
 
 add_executable(trace-run trace-run.c installation.c ../runtime/settings.c ../runtime/text.c)
 target_link_libraries(trace-run PRIVATE PkgConfig::GLIB)
@@ -27,4 +32,19 @@ target_link_libraries(fntrace-views PUBLIC fntrace-symbolizer PkgConfig::JANSSON
 add_executable(trace-view view/main.c)
 target_link_libraries(trace-view PRIVATE fntrace-views)
 
-install(TARGETS trace-cc trace-c++ trace-run trace-view)
+foreach(tool trace-run trace-view)
+  fntrace_add_file(completion.bash
+    ${CMAKE_INSTALL_DATAROOTDIR}/bash-completion/completions/${tool} COPYONLY)
+endforeach()
+
+find_program(HELP2MAN help2man)
+if(HELP2MAN AND is_top_level AND NOT CMAKE_CROSSCOMPILING)
+  set(programs trace-cc trace-c++ trace-fortran trace-run trace-view)
+  list(TRANSFORM programs PREPEND ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/ OUTPUT_VARIABLE paths)
+  set(writer ${PROJECT_SOURCE_DIR}/cmake/write-man-pages)
+  set(pages ${PROJECT_BINARY_DIR}/share/man/man1)
+  add_custom_command(OUTPUT ${pages}/trace-view.1 DEPENDS ${writer} ${programs} VERBATIM
+    COMMAND ${writer} ${HELP2MAN} ${PROJECT_VERSION} ${pages} ${paths})
+  add_custom_target(fntrace-man-pages ALL DEPENDS ${pages}/trace-view.1)
+  install(DIRECTORY ${pages} TYPE MAN)
+endif()

@@ -1,5 +1,6 @@
-/* trace-cc and trace-c++: the user's compiler, with the flags for tracing added. */
+/* trace-cc, trace-c++ and trace-fortran: the user's compiler, with the flags for tracing added. */
 #include "format/error.h"
+#include "tools/compilation.h"
 #include "tools/installation.h"
 
 #include <stdio.h>
@@ -7,7 +8,7 @@
 
 #define COMPILER_OPTION "--trace-compiler="
 #define INLINED_OPTION "--trace-inlined"
-#define RESPONSE_FILE_DEPTH 16
+#define LAUNCHERS " ccache sccache distcc icecc "
 
 static const char usage[] =
     "Usage: " PROGRAM " [--trace-compiler=COMMAND] [--trace-inlined] COMPILER-ARGUMENTS...\n"
@@ -18,82 +19,54 @@ static const char usage[] =
     "; default: " DEFAULT_COMPILER ")\n"
     "  --trace-inlined           trace more, at a cost (or set TRACE_INLINED=1): with clang the\n"
     "                            inlined functions, with g++ also those from system headers\n"
+    "  --trace-version           print fntrace's version; --version gives the compiler's\n"
     "\n"
     "Example:\n"
     "  " PROGRAM " -O2 -g -o prog " EXAMPLE_SOURCE " && trace-run -- ./prog\n";
 
-/* What the compiler is being asked to do. */
-struct job {
-    bool has_input, stops_early, is_static, is_bare, is_value_next, is_language_next,
-        inputs_are_headers;
-};
+enum family { FAMILY_UNKNOWN, FAMILY_GCC, FAMILY_CLANG };
 
-static bool is_one_of(const char *word, const char *words)
+static enum family family_by_name(const char *path)
 {
-    size_t length = strlen(word);
-    for (const char *at = words; length && (at = strstr(at, word)); at++) {
-        if (at[-1] == ' ' && at[length] == ' ')
-            return true;
-    }
-    return false;
+    g_autofree char *target = realpath(path, NULL);
+    const char *name = target && access(target, X_OK) == 0 ? strrchr(target, '/') : "";
+    if (strstr(name, "clang"))
+        return FAMILY_CLANG;
+    return strstr(name, "gcc") || strstr(name, "g++") || strstr(name, "gfortran") ? FAMILY_GCC
+                                                                                  : FAMILY_UNKNOWN;
 }
 
-static void study(struct job *job, char *const *arguments, int depth);
-
-static void study_response_file(struct job *job, const char *path, int depth)
+/* Goes on along the PATH past a link to ccache or the like, as ccache itself will. */
+static enum family family_on_path(const char *program)
 {
-    g_autofree char *text = NULL;
-    g_auto(GStrv) arguments = NULL;
-    if (depth < RESPONSE_FILE_DEPTH && g_file_get_contents(path, &text, NULL, NULL) &&
-        g_shell_parse_argv(g_strdelimit(text, "\r", ' '), NULL, &arguments, NULL))
-        study(job, arguments, depth + 1);
-}
-
-static void study(struct job *job, char *const *arguments, int depth)
-{
-    for (; *arguments; arguments++) {
-        const char *word = *arguments;
-        if (job->is_value_next) {
-            job->is_value_next = false;
-        } else if (job->is_language_next || (g_str_has_prefix(word, "-x") && word[2])) {
-            job->inputs_are_headers = g_str_has_suffix(word, "-header");
-            job->is_language_next = false;
-        } else if (word[0] == '@') {
-            study_response_file(job, word + 1, depth);
-        } else if (word[0] != '-' || !word[1] || word[1] == 'l') {
-            const char *dot = strrchr(word, '.');
-            job->has_input |=
-                !job->inputs_are_headers && !(dot && is_one_of(dot, " .h .hh .hpp .hxx .H "));
-        } else {
-            job->is_language_next = strcmp(word, "-x") == 0;
-            job->stops_early |= is_one_of(word, " -c -S -E -M -MM -r -fsyntax-only --precompile ");
-            job->is_static |= is_one_of(word, " -static --static -static-pie ");
-            job->is_bare |= is_one_of(word, " -nostdlib -nostdlib++ -nodefaultlibs ");
-            job->is_value_next = is_one_of(
-                word, " -o -I -L -D -U -B -T -u -z -MF -MT -MQ -include -imacros -isystem -iquote "
-                      "-idirafter -isysroot --sysroot --param -target -Xlinker -Xassembler "
-                      "-Xpreprocessor -Xclang -mllvm ");
-        }
+    if (strchr(program, '/') || !g_getenv("PATH"))
+        return family_by_name(program);
+    g_auto(GStrv) folders = g_strsplit(g_getenv("PATH"), ":", -1);
+    for (char **folder = folders; *folder; folder++) {
+        g_autofree char *path = g_build_filename(*folder, program, NULL);
+        g_autofree char *target = realpath(path, NULL);
+        if (target && !is_one_of(strrchr(target, '/') + 1, LAUNCHERS))
+            return family_by_name(target);
     }
+    return FAMILY_UNKNOWN;
 }
 
 /* The name usually tells, which saves starting the compiler twice. */
 static bool is_clang(char **command)
 {
-    g_autofree char *path = g_find_program_in_path(command[g_strv_length(command) - 1]);
-    g_autofree char *target = path ? realpath(path, NULL) : NULL;
-    const char *name = target ? strrchr(target, '/') : "";
-    if (strstr(name, "clang") || strstr(name, "gcc") || strstr(name, "g++"))
-        return strstr(name, "clang");
+    g_autofree char *first = g_path_get_basename(command[0]);
+    enum family family = family_on_path(command[command[1] && is_one_of(first, LAUNCHERS)]);
+    if (family != FAMILY_UNKNOWN)
+        return family == FAMILY_CLANG;
 
     g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
     g_strv_builder_addv(builder, (const char **)command);
-    g_strv_builder_add(builder, "--version");
+    g_strv_builder_add_many(builder, "-dM", "-E", "-x", "c", "/dev/null", NULL);
     g_auto(GStrv) probe = g_strv_builder_end(builder);
-    g_autofree char *version = NULL;
+    g_autofree char *macros = NULL;
     return g_spawn_sync(NULL, probe, NULL, G_SPAWN_SEARCH_PATH | G_SPAWN_STDERR_TO_DEV_NULL, NULL,
-                        NULL, &version, NULL, NULL, NULL) &&
-           strstr(version, "clang");
+                        NULL, &macros, NULL, NULL, NULL) &&
+           strstr(macros, "__clang__");
 }
 
 static void add_words(GStrvBuilder *line, const char *words)
@@ -102,17 +75,52 @@ static void add_words(GStrvBuilder *line, const char *words)
     g_strv_builder_addv(line, (const char **)split);
 }
 
-static const char *instrumenting_flags(bool clang, bool inlined)
+static void exclude_folder(GStrvBuilder *line, const char *folder)
 {
-    if (clang)
-        return inlined ? "-Qunused-arguments -finstrument-functions"
-                       : "-Qunused-arguments -finstrument-functions-after-inlining";
-    /* gcc always traces inlined functions, but can leave out those in system headers. In C that
-     * would also lose a function that is only declared in one, such as the program's own malloc. */
-    return inlined || !IS_CXX
-               ? "-finstrument-functions -finstrument-functions-exclude-file-list=/usr/lib/gcc/"
-               : "-finstrument-functions "
-                 "-finstrument-functions-exclude-file-list=/usr/lib/gcc/,/usr/include/";
+    g_autoptr(GString) option = g_string_new(folder);
+    g_string_replace(option, ",", "\\,", 0);
+    g_string_prepend(option, GCC_EXCLUDE_FILES);
+    g_string_append(option, g_str_has_suffix(folder, "/") ? "" : "/");
+    g_strv_builder_add(line, option->str);
+}
+
+static void add_gcc_flags(GStrvBuilder *line, const struct compilation *compilation, bool inlined)
+{
+    add_words(line, GCC_FLAGS);
+    if (IS_CXX && !inlined)
+        add_words(line, GXX_FLAGS);
+    if (compilation->is_from_nvcc)
+        add_words(line, NVCC_FLAGS);
+    /* gcc knows a header by the path given or by its real one, whichever is shorter. A toolkit
+     * that shares its folder with libc's headers is treated as they are. */
+    g_autofree char *real =
+        compilation->cuda_headers ? realpath(compilation->cuda_headers, NULL) : NULL;
+    if (real && !inlined && strcmp(real, "/usr/include") != 0) {
+        exclude_folder(line, real);
+        if (g_path_is_absolute(compilation->cuda_headers))
+            exclude_folder(line, compilation->cuda_headers);
+    }
+}
+
+static void add_clang_flags(GStrvBuilder *line, const struct compilation *compilation, bool inlined)
+{
+    add_words(line, inlined ? CLANG_INLINED_FLAGS : CLANG_FLAGS);
+    /* Not otherwise: a build may try a flag out by whether clang calls it unused. */
+    if (!compilation->has_c_source)
+        g_strv_builder_add(line, "-Qunused-arguments");
+}
+
+static void add_runtime(GStrvBuilder *line, const struct compilation *compilation,
+                        const char *libraries, bool clang)
+{
+    g_strv_builder_add_many(line, "-L", libraries, NULL);
+    if (compilation->is_static)
+        add_words(line, STATIC_LINK_FLAGS);
+    else
+        g_strv_builder_add_many(line, "-Xlinker", "-rpath", "-Xlinker", libraries, NULL);
+    if (IS_CXX && clang && !compilation->is_bare)
+        add_words(line, CLANGXX_LINK_FLAGS);
+    add_words(line, LINK_FLAGS);
 }
 
 static bool is_switched_on(const char *variable)
@@ -140,31 +148,27 @@ static bool run_compiler(char **argv, GError **error)
     if (!g_shell_parse_argv(compiler && *compiler ? compiler : DEFAULT_COMPILER, NULL, &command,
                             error))
         return false;
-    if (g_str_has_suffix(command[0], "trace-cc") || g_str_has_suffix(command[0], "trace-c++"))
+    g_autofree char *name = g_path_get_basename(command[0]);
+    if (is_one_of(name, " trace-cc trace-c++ trace-fortran "))
         return fail(error, COMPILER_VARIABLE " must name the real compiler, such as gcc or clang");
     g_autofree char *libraries = installation_path(BIN_TO_LIB);
     g_autofree char *headers = installation_path(BIN_TO_LIB "/" LIB_TO_INCLUDE);
     if (!libraries || !headers)
         return fail_errno(error, "cannot find fntrace's %s folder", libraries ? "include" : "lib");
 
-    struct job job = { 0 };
-    study(&job, argv, 0);
+    AUTO_COMPILATION compilation;
+    compilation_init(&compilation, argv);
+    bool clang = is_clang(command), links = compilation.has_input && !compilation.stops_early;
     g_autoptr(GStrvBuilder) line = g_strv_builder_new();
     g_strv_builder_addv(line, (const char **)command);
-    bool clang = is_clang(command);
-    add_words(line, instrumenting_flags(clang, inlined));
+    /* Ours come first, so that the user's can override them. */
+    (clang ? add_clang_flags : add_gcc_flags)(line, &compilation, inlined);
+    if (links)
+        g_strv_builder_add(line, "-Wl,--build-id");
     g_strv_builder_addv(line, (const char **)argv);
     g_strv_builder_add_many(line, "-idirafter", headers, NULL);
-    if (job.has_input && !job.stops_early) {
-        g_strv_builder_add_many(line, "-L", libraries, NULL);
-        if (job.is_static)
-            add_words(line, STATIC_LINK_FLAGS);
-        else
-            g_strv_builder_add_many(line, "-Xlinker", "-rpath", "-Xlinker", libraries, NULL);
-        if (IS_CXX && clang && !job.is_bare)
-            add_words(line, "-Wl,--wrap=__cxa_throw,-u,__wrap___cxa_throw");
-        add_words(line, "-Wl,--build-id " LINK_FLAGS);
-    }
+    if (links)
+        add_runtime(line, &compilation, libraries, clang);
     g_auto(GStrv) arguments = g_strv_builder_end(line);
     execvp(arguments[0], arguments);
     return fail_errno(error, "cannot run the compiler %s (set " COMPILER_VARIABLE ")", command[0]);
@@ -176,6 +180,8 @@ int main(int argc, char **argv)
         fputs(usage, argc == 1 ? stderr : stdout);
         return argc == 1 ? ERROR_USAGE : 0;
     }
+    if (argc == 2 && strcmp(argv[1], "--trace-version") == 0)
+        return puts(PROGRAM " " FNTRACE_VERSION) < 0;
     g_autoptr(GError) error = NULL;
     run_compiler(argv + 1, &error);
     fprintf(stderr, PROGRAM ": %s\n", error->message);

@@ -20,14 +20,14 @@ def cache_folder() -> Path:
     return Path(os.environ.get("FNTRACE_WORKLOAD_CACHE") or home / "fntrace-workloads")
 
 
-def sqlite_folder() -> Path:
+def sqlite_folder(*npm_options: str) -> Path:
     """Return a folder with sqlite3.c. Debian does not ship it, and this npm package does."""
     folder = cache_folder() / "sqlite"
     if not (folder / "sqlite3.h").exists():
         folder.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory() as scratch:
             subprocess.run(
-                ["npm", "pack", "--silent", SQLITE_PACKAGE],
+                ["npm", "pack", "--silent", *npm_options, SQLITE_PACKAGE],
                 cwd=scratch,
                 check=True,
                 stdout=subprocess.DEVNULL,

@@ -1,8 +1,11 @@
 """Duktape and SQLite, under gcc and clang: counts equal independent ones, and Perfetto opens."""
 
 import collections
+import functools
 import json
+import os
 import shutil
+import subprocess
 import sys
 
 import pytest
@@ -10,9 +13,20 @@ import pytest
 from harness import CXX, ROOT, TESTS, need
 
 sys.path.append(str(ROOT / "bench"))
-from workloads import INSTRUMENT, Workload, compile_once  # noqa: E402
+from workloads import INSTRUMENT, Workload, compile_once, sqlite_folder  # noqa: E402
 
 SIZES = {"js": 1, "sql": 10000}
+SQLITE_NEEDS = "npm and its registry, to get SQLite's source"
+
+
+@functools.cache
+def has_sqlite():
+    """npm tries again for minutes, which is worth the wait only in CI."""
+    try:
+        options = [] if os.environ.get("CI") else ["--fetch-retries=0", "--fetch-timeout=15000"]
+        return sqlite_folder(*options)
+    except (FileNotFoundError, subprocess.CalledProcessError):
+        return None
 
 
 def own_calls(lab):
@@ -26,7 +40,7 @@ def own_calls(lab):
 @pytest.mark.parametrize("cc", CXX)
 @pytest.mark.parametrize("name", SIZES)
 def test_counts_equal_a_counting_hook(lab, name, cc):
-    need(name != "sql" or shutil.which("npm"), "npm, to get SQLite's source")
+    need(name != "sql" or has_sqlite(), SQLITE_NEEDS)
     counter = compile_once("gcc", TESTS / "programs/counting_hooks.c", [])
     Workload(name, cc).link(
         lab.path / "prog",
@@ -57,7 +71,8 @@ def test_counts_equal_a_counting_hook(lab, name, cc):
 
 @pytest.mark.parametrize("cc", CXX)
 def test_sqlite_paths_equal_uftrace(lab, cc):
-    need(shutil.which("uftrace") and shutil.which("npm"), "uftrace and npm")
+    need(shutil.which("uftrace"), "uftrace")
+    need(has_sqlite(), SQLITE_NEEDS)
     Workload("sql", cc).link(lab.path / "prog", [INSTRUMENT[cc]], [])
     lab.run("uftrace", "record", "--no-libcall", "--no-event", "./prog", 500)
     expected, stack = collections.Counter(), []

@@ -13,6 +13,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
+import building
 from workloads import INSTRUMENT, NAMES, SOURCES, Workload, compile_once
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -224,7 +225,7 @@ def large_trace(bench: Bench) -> None:
 
 
 def main() -> None:
-    parts = ["calls", "fixed", "large"]
+    parts = ["calls", "fixed", "large", "building"]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--build", type=Path, default=ROOT / "build", help="fntrace's build folder")
     parser.add_argument("--compiler", choices=sorted(INSTRUMENT), default="clang")
@@ -246,6 +247,8 @@ def main() -> None:
             fixed_costs(bench)
         if "large" in args.parts:
             large_trace(bench)
+        if "building" in args.parts:
+            print_table(["building and naming", "measured"], building.figures(bench.scratch, args.runs))
 
 
 if __name__ == "__main__":

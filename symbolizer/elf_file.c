@@ -1,37 +1,80 @@
-/* Finds the build that a trace was made from, and reads its symbols and line tables. */
+/* Finds the build that a trace was made from, perhaps on another machine, and reads its symbols. */
 #include "symbolizer/elf_file.h"
 
-#include <dwarf.h>
 #include <sys/stat.h>
 
 #define SYSTEM_DEBUG_DIR "/usr/lib/debug"
+#define BUILD_ID_LIMIT_BYTES 64
+#define SECOND_NS 1000000000
 
-/* Colon-separated folders of debug files, the user's first. */
-static const char *debug_folders(void)
+/* Where the user keeps binaries and debug files. Each may be the root of another system. */
+static char **user_folders(void)
 {
-    static char *folders;
-    const char *own = g_getenv("TRACE_DEBUG_DIR");
-    if (!folders)
-        folders = own && *own ? g_strconcat(own, ":" SYSTEM_DEBUG_DIR, NULL) : SYSTEM_DEBUG_DIR;
-    return folders;
+    return g_strsplit(g_getenv("TRACE_DEBUG_DIR") ? g_getenv("TRACE_DEBUG_DIR") : "", ":", -1);
+}
+
+/* Beside the binary, in .debug beside it, then the folders. libdwfl checks what it finds, and in
+ * the end asks the servers in DEBUGINFOD_URLS, if that is set. */
+static char *debug_search_path(void)
+{
+    GString *path = g_string_new(":.debug");
+    g_auto(GStrv) folders = user_folders();
+    for (char **folder = folders; *folder; folder++) {
+        g_autofree char *whole = g_canonicalize_filename(*folder, NULL);
+        g_string_append_printf(path, ":%s:%s" SYSTEM_DEBUG_DIR, whole, whole);
+    }
+    return g_string_free(g_string_append(path, ":" SYSTEM_DEBUG_DIR), false);
+}
+
+/* For a module of which only the build id is known. Its debug file has all that is needed. */
+static int find_by_build_id(Dwfl_Module *module, void **data, const char *name, Dwarf_Addr base,
+                            char **path, Elf **elf)
+{
+    int fd = dwfl_standard_find_debuginfo(module, data, name, base, NULL, NULL, 0, path);
+    return fd >= 0 ? fd : dwfl_build_id_find_elf(module, data, name, base, path, elf);
+}
+
+static bool begin(struct elf_file *file)
+{
+    static char *search_path;
+    static const Dwfl_Callbacks callbacks = { .find_elf = find_by_build_id,
+                                              .find_debuginfo = dwfl_standard_find_debuginfo,
+                                              .debuginfo_path = &search_path };
+    if (g_once_init_enter(&search_path))
+        g_once_init_leave(&search_path, debug_search_path());
+    file->session = dwfl_begin(&callbacks);
+    return file->session;
+}
+
+static bool finish(struct elf_file *file)
+{
+    Dwarf_Addr bias;
+    if (file->module && dwfl_report_end(file->session, NULL, NULL) == 0 &&
+        dwfl_module_getelf(file->module, &bias))
+        return true;
+    elf_file_close(file);
+    return false;
 }
 
 bool elf_file_open(struct elf_file *file, const char *path)
 {
-    /* Beside the binary, in .debug beside it, then the folders. libdwfl checks what it finds. */
-    static char *search_path;
-    static const Dwfl_Callbacks callbacks = { .find_debuginfo = dwfl_standard_find_debuginfo,
-                                              .debuginfo_path = &search_path };
-    if (!search_path)
-        search_path = g_strconcat(":.debug:", debug_folders(), NULL);
-    if (!g_file_test(path, G_FILE_TEST_IS_REGULAR))
+    if (!g_file_test(path, G_FILE_TEST_IS_REGULAR) || !begin(file))
         return false;
-    file->session = dwfl_begin(&callbacks);
-    file->module = file->session ? dwfl_report_elf(file->session, path, path, -1, 0, true) : NULL;
-    if (file->module && dwfl_report_end(file->session, NULL, NULL) == 0)
-        return true;
-    elf_file_close(file);
-    return false;
+    file->module = dwfl_report_elf(file->session, path, path, -1, 0, true);
+    return finish(file);
+}
+
+static bool open_by_build_id(struct elf_file *file, const char *hex)
+{
+    unsigned char id[BUILD_ID_LIMIT_BYTES];
+    size_t size_bytes = strlen(hex) / 2;
+    if (size_bytes < 2 || size_bytes > sizeof id || !begin(file))
+        return false;
+    for (size_t i = 0; i < size_bytes; i++)
+        id[i] = g_ascii_xdigit_value(hex[2 * i]) * 16 + g_ascii_xdigit_value(hex[2 * i + 1]);
+    file->module = dwfl_report_module(file->session, hex, 0, 0);
+    dwfl_module_report_build_id(file->module, id, size_bytes, 0);
+    return finish(file);
 }
 
 void elf_file_close(struct elf_file *file)
@@ -48,35 +91,63 @@ static bool is_build(const struct elf_file *file, const char *path, const struct
     g_autofree char *id = catalog_hex(bits, length > 0 ? (size_t)length : 0);
     if (*id || *binary->build_id)
         return strcmp(id, binary->build_id) == 0;
+    /* An archive keeps only whole seconds. */
     struct stat status;
-    return stat(path, &status) == 0 && (uint64_t)status.st_size == binary->size_bytes &&
-           (uint64_t)status.st_mtim.tv_sec * 1000000000 + (uint64_t)status.st_mtim.tv_nsec ==
-               binary->mtime_ns;
+    return path && stat(path, &status) == 0 && (uint64_t)status.st_size == binary->size_bytes &&
+           (uint64_t)status.st_mtim.tv_sec == binary->mtime_ns / SECOND_NS &&
+           (!status.st_mtim.tv_nsec ||
+            (uint64_t)status.st_mtim.tv_nsec == binary->mtime_ns % SECOND_NS);
 }
 
-bool elf_file_open_build(struct elf_file *file, const struct binary *binary, const char **problem)
+/* A container's /app/bin/x may be FOLDER/app/bin/x, FOLDER/bin/x or FOLDER/x out here. */
+static GPtrArray *places_of(const struct binary *binary)
 {
-    g_autoptr(GPtrArray) paths = g_ptr_array_new_with_free_func(g_free);
+    GPtrArray *paths = g_ptr_array_new_with_free_func(g_free);
     g_ptr_array_add(paths, g_strdup(binary->path));
     if (binary->live_pid)
         g_ptr_array_add(paths,
                         g_strdup_printf("/proc/%" G_GUINT64_FORMAT "/exe", binary->live_pid));
-    g_auto(GStrv) folders = g_strsplit(debug_folders(), ":", -1);
-    for (char **folder = folders; *folder && strlen(binary->build_id) > 2; folder++)
-        g_ptr_array_add(paths, g_strdup_printf("%s/.build-id/%.2s/%s.debug", *folder,
-                                               binary->build_id, binary->build_id + 2));
-
-    for (unsigned i = 0; i < paths->len; i++) {
-        if (!elf_file_open(file, paths->pdata[i]))
-            continue;
-        if (is_build(file, paths->pdata[i], binary))
-            return true;
-        elf_file_close(file);
+    g_auto(GStrv) folders = user_folders();
+    for (char **folder = folders; *folder; folder++) {
+        for (const char *end = binary->path; **folder && (end = strchr(end, '/')); end++) {
+            g_ptr_array_add(paths, g_strconcat(*folder, end, NULL));
+            g_ptr_array_add(paths, g_strconcat(*folder, end, ".debug", NULL));
+        }
     }
-    *problem = g_file_test(binary->path, G_FILE_TEST_EXISTS)
-                   ? "it has been rebuilt or replaced since the run"
-                   : "it is no longer there";
-    return false;
+    /* The last place is wherever the build id leads. */
+    g_ptr_array_add(paths, NULL);
+    return paths;
+}
+
+static bool has_debug_data(const struct elf_file *file)
+{
+    Dwarf_Addr bias;
+    return dwfl_module_getdwarf(file->module, &bias);
+}
+
+bool elf_file_open_build(struct elf_file *file, const struct binary *binary, const char **problem)
+{
+    g_autoptr(GPtrArray) paths = places_of(binary);
+    *file = (struct elf_file){ 0 };
+    for (unsigned i = 0; i < paths->len && !(file->module && has_debug_data(file)); i++) {
+        const char *path = paths->pdata[i];
+        AUTO_ELF_FILE found = { 0 };
+        /* For a file that is open, libdwfl has followed the build id already. */
+        bool opened = path ? elf_file_open(&found, path)
+                           : !file->module && open_by_build_id(&found, binary->build_id);
+        if (opened && is_build(&found, path, binary) &&
+            (!file->module || has_debug_data(&found) ||
+             dwfl_module_getsymtab(found.module) > dwfl_module_getsymtab(file->module))) {
+            elf_file_close(file);
+            *file = found;
+            found = (struct elf_file){ 0 };
+        }
+    }
+    if (!file->module)
+        *problem = g_file_test(binary->path, G_FILE_TEST_EXISTS)
+                       ? "it has been rebuilt or replaced since the run"
+                       : "it is no longer there (TRACE_DEBUG_DIR can name a folder with a copy)";
+    return file->module;
 }
 
 bool elf_file_next_symbol(const struct elf_file *file, int *cursor, struct symbol *symbol)
@@ -95,80 +166,4 @@ bool elf_file_next_symbol(const struct elf_file *file, int *cursor, struct symbo
         }
     }
     return false;
-}
-
-/* The first row at the address is the function's own; later ones may be of code inlined there. */
-static Dwarf_Line *first_line_at(Dwarf_Lines *lines, size_t count, uint64_t wanted)
-{
-    Dwarf_Addr address;
-    size_t low = 0;
-    for (size_t high = count; low < high;) {
-        size_t middle = low + (high - low) / 2;
-        dwarf_lineaddr(dwarf_onesrcline(lines, middle), &address);
-        if (address < wanted)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    for (; low < count; low++) {
-        Dwarf_Line *line = dwarf_onesrcline(lines, low);
-        bool ends_sequence;
-        if (dwarf_lineaddr(line, &address) != 0 || address != wanted)
-            break;
-        if (dwarf_lineendsequence(line, &ends_sequence) == 0 && !ends_sequence)
-            return line;
-    }
-    return NULL;
-}
-
-static void locate(struct catalog *catalog, Dwarf_Die *unit, struct function *function)
-{
-    Dwarf_Lines *lines;
-    size_t count;
-    int number;
-    Dwarf_Line *line = dwarf_getsrclines(unit, &lines, &count) == 0
-                           ? first_line_at(lines, count, function->offset)
-                           : NULL;
-    const char *path = line ? dwarf_linesrc(line, NULL, NULL) : NULL;
-    if (!path || dwarf_lineno(line, &number) != 0)
-        return;
-    Dwarf_Attribute attribute;
-    const char *folder = dwarf_formstring(dwarf_attr(unit, DW_AT_comp_dir, &attribute));
-    g_autofree char *whole =
-        folder && folder[0] == '/' ? g_canonicalize_filename(path, folder) : g_strdup(path);
-    catalog_set_name(catalog, function, function->name, whole, (uint32_t)number);
-}
-
-static unsigned first_from(const GPtrArray *functions, uint64_t offset)
-{
-    unsigned low = 0;
-    for (unsigned high = functions->len; low < high;) {
-        unsigned middle = low + (high - low) / 2;
-        if (((const struct function *)functions->pdata[middle])->offset < offset)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
-}
-
-/* Goes by each unit's own ranges: libdwfl's lookup needs .debug_aranges, which clang omits. */
-void elf_file_locate(const struct elf_file *file, struct catalog *catalog, GPtrArray *functions)
-{
-    Dwarf_Addr bias, base, start, end;
-    Dwarf *dwarf = dwfl_module_getdwarf(file->module, &bias);
-    Dwarf_Die unit;
-    for (Dwarf_CU *at = NULL;
-         dwarf && dwarf_get_units(dwarf, at, &at, NULL, NULL, &unit, NULL) == 0;) {
-        for (ptrdiff_t next = 0; (next = dwarf_ranges(&unit, next, &base, &start, &end)) > 0;) {
-            /* The linker moves the ranges of discarded code to the first addresses. */
-            for (unsigned i = first_from(functions, start); start > 1 && i < functions->len; i++) {
-                struct function *function = functions->pdata[i];
-                if (function->offset >= end)
-                    break;
-                if (function->named && !function->file)
-                    locate(catalog, &unit, function);
-            }
-        }
-    }
 }

@@ -25,5 +25,8 @@ struct symbol {
 /* Gives the next function symbol, or false. They include the PLT slots that a fixed-address
  * program uses as the addresses of library functions. `cursor` starts at 0. */
 bool elf_file_next_symbol(const struct elf_file *file, int *cursor, struct symbol *symbol);
-/* Sets the file and line of those functions, which are sorted by offset, that have debug data. */
+/* The ifunc that the PLT stub at `offset` jumps to, or NULL if there is no such stub. */
+const char *elf_file_stub_name(const struct elf_file *file, uint64_t offset);
+/* Sets the file and line of those functions, which are sorted by offset, that have debug data, and
+ * gives Fortran's procedures the names that they have in the source. */
 void elf_file_locate(const struct elf_file *file, struct catalog *catalog, GPtrArray *functions);

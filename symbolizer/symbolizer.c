@@ -6,10 +6,17 @@
 
 #include <libiberty/demangle.h>
 
+/* gfortran calls procedure p of module m "__m_MOD_p". */
+#define FORTRAN_MODULE "_MOD_"
+
 /* Without the symbol version, as in "puts@GLIBC_2.2.5". */
 static char *readable_name(const char *symbol, int options)
 {
     g_autofree char *bare = g_strndup(symbol, strcspn(symbol + 1, "@") + 1);
+    const char *module_end = g_str_has_prefix(bare, "__") ? strstr(bare + 2, FORTRAN_MODULE) : NULL;
+    if (module_end && g_ascii_islower(bare[2]))
+        return g_strdup_printf("%.*s::%s", (int)(module_end - bare - 2), bare + 2,
+                               module_end + strlen(FORTRAN_MODULE));
     char *demangled = cplus_demangle_v3(bare, options | DMGL_ANSI);
     return demangled ? demangled : g_steal_pointer(&bare);
 }
@@ -46,6 +53,40 @@ static GPtrArray *functions_of(const struct binary *binary, bool named)
     return functions;
 }
 
+static int by_offset_best_first(const void *a, const void *b)
+{
+    const struct symbol *left = a, *right = b;
+    if (left->offset != right->offset)
+        return left->offset < right->offset ? -1 : 1;
+    return is_better(right, left) - is_better(left, right);
+}
+
+/* What a function's own aliases share: "__f", "f.localalias", or a constructor's two forms. */
+static char *essential_name(const char *symbol)
+{
+    g_autofree char *stem = g_strndup(symbol, strcspn(symbol + 1, ".") + 1);
+    g_autofree char *name = readable_name(stem, DMGL_PARAMS);
+    return g_strdup(name + strspn(name, "_"));
+}
+
+/* A linker may have folded several functions into one, whose calls are then those of them all. */
+static char *name_among(const struct symbol *symbols, size_t count)
+{
+    g_autofree char *name = readable_name(symbols->name, DMGL_PARAMS);
+    if (count == 1)
+        return g_steal_pointer(&name);
+    g_autoptr(GHashTable) seen = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    const char *other = NULL;
+    for (size_t i = 0; i < count; i++)
+        other = g_hash_table_add(seen, essential_name(symbols[i].name)) ? symbols[i].name : other;
+    if (g_hash_table_size(seen) == 1)
+        return g_steal_pointer(&name);
+    g_autofree char *rest = g_hash_table_size(seen) == 2
+                                ? readable_name(other, DMGL_PARAMS)
+                                : g_strdup_printf("%u others", g_hash_table_size(seen) - 1);
+    return g_strdup_printf("%s (or %s)", name, rest);
+}
+
 static void read_binary(struct catalog *catalog, struct binary *binary, GPtrArray *wanted)
 {
     AUTO_ELF_FILE file = { 0 };
@@ -53,19 +94,27 @@ static void read_binary(struct catalog *catalog, struct binary *binary, GPtrArra
         return;
     binary->problem = "it is stripped, and no debug file was found (see TRACE_DEBUG_DIR)";
 
-    g_autoptr(GHashTable) best = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+    g_autoptr(GArray) found = g_array_new(false, false, sizeof(struct symbol));
     struct symbol symbol;
     for (int cursor = 0; elf_file_next_symbol(&file, &cursor, &symbol);) {
-        struct function *function = g_hash_table_lookup(binary->functions, &symbol.offset);
-        const struct symbol *rival = function ? g_hash_table_lookup(best, function) : NULL;
-        if (function && (!rival || is_better(&symbol, rival)))
-            g_hash_table_insert(best, function, g_memdup2(&symbol, sizeof symbol));
+        const struct function *function = g_hash_table_lookup(binary->functions, &symbol.offset);
+        if (function && !function->named)
+            g_array_append_val(found, symbol);
     }
-    for (unsigned i = 0; i < wanted->len; i++) {
-        const struct symbol *chosen = g_hash_table_lookup(best, wanted->pdata[i]);
-        g_autofree char *name = chosen ? readable_name(chosen->name, DMGL_PARAMS) : NULL;
+    g_array_sort(found, by_offset_best_first);
+    for (unsigned i = 0, next = 0; i < wanted->len; i++) {
+        struct function *function = wanted->pdata[i];
+        unsigned first = next;
+        while (next < found->len &&
+               g_array_index(found, struct symbol, next).offset == function->offset)
+            next++;
+        const char *stub = next == first ? elf_file_stub_name(&file, function->offset) : NULL;
+        g_autofree char *name =
+            next > first ? name_among(&g_array_index(found, struct symbol, first), next - first)
+            : stub       ? readable_name(stub, DMGL_PARAMS)
+                         : NULL;
         if (name)
-            catalog_set_name(catalog, wanted->pdata[i], name, NULL, 0);
+            catalog_set_name(catalog, function, name, NULL, 0);
     }
     elf_file_locate(&file, catalog, wanted);
 }

@@ -22,6 +22,12 @@ def is_offsets(calls):
         "",
         "-fno-pie -no-pie",
         "-gdwarf-4",
+        "-gdwarf-5",
+        "-gdwarf-4 -gsplit-dwarf",
+        "-flto",
+        "-Wl,--build-id=none",
+        "-fuse-ld=lld -Wl,--compress-debug-sections=zlib",
+        "-fuse-ld=gold -ffunction-sections -Wl,--icf=all",
         "-gsplit-dwarf",
         "-gz",
         "-O0 -ffunction-sections -Wl,--gc-sections",
@@ -35,6 +41,25 @@ def test_names_files_and_lines(lab, cc, flags):
     for name, text in ("leaf", "void leaf"), ("step", "void STEP_NAME"), ("main", "int main"):
         assert rows[name]["file"] == str(SOURCE)
         assert text in "".join(lines[rows[name]["line"] - 2 : rows[name]["line"]])
+
+
+@pytest.mark.parametrize("cc", CXX)
+def test_no_debug_information(lab, cc):
+    lab.build("small.c", "-g0", cc=cc)
+    lab.trace()
+    assert lab.calls() == SMALL and {row["file"] for row in lab.rows().values()} == {None}
+
+
+@pytest.mark.parametrize(("twins", "name"), [("ab", "a (or b)"), ("abc", "a (or 2 others)")])
+def test_folded_functions_say_so_and_aliases_do_not(lab, twins, name):
+    bodies = "".join(f"__attribute__((noinline)) void {f}(void) {{ n = 1; }}\n" for f in twins)
+    calls = "".join(f"{f}();" for f in twins)
+    alias = 'int __main(void) __attribute__((alias("main")));'
+    lab.write({"f.c": f"volatile int n;\n{bodies}int main(void) {{ {calls} }}\n{alias}\n"})
+    lab.build(lab.path / "f.c", "-ffunction-sections", "-fuse-ld=lld", "-Wl,--icf=all", cc="clang")
+    lab.trace()
+    rows = lab.json("summary")["functions"]
+    assert {row["name"]: row["calls"] for row in rows} == {"main": 1, name: len(twins)}
 
 
 def test_cxx_names_and_two_statics_of_one_name(lab):

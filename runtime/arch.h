@@ -1,24 +1,14 @@
-/* All that the runtime knows about x86-64. */
+/* Chooses the one file that knows the CPU. Each defines the same names; arch_x86_64.h says what
+ * they mean. */
 #pragma once
 
-#include <asm/prctl.h>
 #include <stdbool.h>
 #include <stdint.h>
 #include <sys/syscall.h>
 #include <ucontext.h>
 
-#ifndef __x86_64__
-#error "fntrace's runtime supports x86-64 only"
-#endif
-
+/* No page is smaller. arch_page_bytes() gives the real size. */
 #define PAGE_BYTES 4096UL
-/* The kernel's name for the clock source that arch_ticks() reads. */
-#define ARCH_CLOCK_NAME "tsc"
-#define ARCH_VDSO_CLOCK "__vdso_clock_gettime"
-/* The symbol version of glibc's own, empty hooks. */
-#define ARCH_GLIBC_VERSION "GLIBC_2.2.5"
-/* A signal handler's frame lies at least this far below the stack pointer it interrupted. */
-#define ARCH_SIGNAL_GAP_BYTES 512
 
 /* The stack pointer that the caller had just before it called this function. */
 #define ARCH_CALLER_SP() arch_in_register((uintptr_t)__builtin_dwarf_cfa())
@@ -30,63 +20,10 @@ static inline uintptr_t arch_in_register(uintptr_t value)
     return value;
 }
 
-static inline uint64_t arch_ticks(void)
-{
-    return __builtin_ia32_rdtsc();
-}
-
-/* Where a call made at stack pointer `sp` returns to. */
-static inline uintptr_t arch_return_address(uintptr_t sp)
-{
-    return ((const uintptr_t *)sp)[-1];
-}
-
-/* The word that makecontext left on the new stack, for the entry function to return to. */
-static inline const uintptr_t *arch_context_return_slot(const ucontext_t *context)
-{
-    return (const uintptr_t *)context->uc_mcontext.gregs[REG_RSP];
-}
-
-/* Returns the kernel's result: a negated error number on failure. */
-static inline long arch_syscall(long number, long a, long b, long c, long d, long e, long f)
-{
-    register long r10 __asm__("r10") = d, r8 __asm__("r8") = e, r9 __asm__("r9") = f;
-    __asm__ volatile("syscall"
-                     : "+a"(number)
-                     : "D"(a), "S"(b), "d"(c), "r"(r10), "r"(r8), "r"(r9)
-                     : "rcx", "r11", "memory");
-    return number;
-}
-
-static inline bool arch_has_thread_pointer(void)
-{
-    uintptr_t pointer = 0;
-    arch_syscall(SYS_arch_prctl, ARCH_GET_FS, (long)&pointer, 0, 0, 0, 0);
-    return pointer;
-}
-
-/* Runs `body` in a new task on the stack that ends at `stack_top`; its result is the task's exit
- * status. The task has no thread-local storage of its own. Returns as arch_syscall does. */
-static inline long arch_clone(unsigned long flags, void *stack_top, int *tid, int (*body)(void *),
-                              void *argument)
-{
-    long result = SYS_clone;
-    register int *r10 __asm__("r10") = tid;
-    register int (*r12)(void *) __asm__("r12") = body;
-    register void *r13 __asm__("r13") = argument;
-    __asm__ volatile("syscall\n\t"
-                     "test %%rax, %%rax\n\t"
-                     "jnz 1f\n\t"
-                     "xor %%ebp, %%ebp\n\t"
-                     "mov %%r13, %%rdi\n\t"
-                     "call *%%r12\n\t"
-                     "mov %%eax, %%edi\n\t"
-                     "mov %[exit], %%eax\n\t"
-                     "syscall\n"
-                     "1:"
-                     : "+a"(result)
-                     : "D"(flags), "S"(stack_top), "d"(tid), "r"(r10), "r"(r12),
-                       "r"(r13), [exit] "i"(SYS_exit)
-                     : "rcx", "r11", "memory");
-    return result;
-}
+#if defined(__x86_64__)
+#include "runtime/arch_x86_64.h"
+#elif defined(__aarch64__)
+#include "runtime/arch_aarch64.h"
+#else
+#error "fntrace's runtime supports x86-64 and aarch64 only"
+#endif

@@ -55,7 +55,7 @@ static bool is_trace(int fd)
 
 void file_path(struct text *path)
 {
-    if (!guest_mapped_path(path, file.lock_page, file.lock_page + PAGE_BYTES))
+    if (!guest_mapped_path(path, file.lock_page, file.lock_page + arch_page_bytes()))
         text_add(path, file.path);
 }
 
@@ -120,7 +120,7 @@ static long write_zeros(int fd, uint64_t offset, size_t size_bytes)
 static void *map_more(size_t size_bytes)
 {
     /* The page cache holds an aligned full-size block in one piece. */
-    size_t alignment = size_bytes == EVENT_BLOCK_LIMIT_BYTES ? size_bytes : PAGE_BYTES;
+    size_t alignment = size_bytes == EVENT_BLOCK_LIMIT_BYTES ? size_bytes : arch_page_bytes();
     uint64_t offset, end = LOAD(file.end);
     do
         offset = align_up(end, alignment);

@@ -29,8 +29,9 @@ INLINE bool enter_timed(struct lane *lane, struct frame *frame, uint32_t id)
     if (unlikely(lane->next >= lane->hook_limit || id >= SHORT_ENTER_FUNCTIONS ||
                  lane->written != frame - 1 || stack_is_doubtful(frame - 1, &frame->call)))
         return false;
-    frame->slot = frame->call.sp == frame[-1].call.sp ? frame[-1].slot
-                                                      : frame[-1].call.sp - sizeof(uintptr_t);
+    frame->slot = frame->call.sp == frame[-1].call.sp
+                      ? frame[-1].slot
+                      : arch_return_slot(frame[-1].call.sp, frame->call.sp);
     frame->id = id;
     frame->quiet = false;
     uint64_t now = arch_ticks(), step = now - lane->last_ticks;
@@ -159,13 +160,13 @@ INLINE void leave(CALL_FIELDS)
 void __cyg_profile_func_enter(void *function, void *call_site)
 {
     enter((uintptr_t)function, (uintptr_t)call_site, (uintptr_t)__builtin_return_address(0),
-          ARCH_CALLER_SP());
+          ARCH_HOOK_SP(call_site));
 }
 
 void __cyg_profile_func_exit(void *function, void *call_site)
 {
     leave((uintptr_t)function, (uintptr_t)call_site, (uintptr_t)__builtin_return_address(0),
-          ARCH_CALLER_SP());
+          ARCH_HOOK_SP(call_site));
 }
 
 #ifdef HOOK_VERSIONS

@@ -87,9 +87,9 @@ static bool find_image(struct image *image, uintptr_t address)
     for (size_t i = 0; i < image->segment_count; i++) {
         const ElfW(Phdr) *segment = &image->segments[i];
         if (segment->p_type == PT_LOAD && !image->first_segment_end) {
-            image->start = (bias + segment->p_vaddr) & ~(PAGE_BYTES - 1);
+            image->start = (bias + segment->p_vaddr) & ~(arch_page_bytes() - 1);
             image->first_segment_end =
-                align_up(bias + segment->p_vaddr + segment->p_filesz, PAGE_BYTES);
+                align_up(bias + segment->p_vaddr + segment->p_filesz, arch_page_bytes());
         }
         if (segment->p_type == PT_LOAD && (segment->p_flags & PF_X))
             image->end = bias + segment->p_vaddr + segment->p_memsz;

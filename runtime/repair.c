@@ -19,7 +19,7 @@ struct range {
 
 static bool contains(struct range range, uintptr_t address)
 {
-    return address > range.low && address <= range.high;
+    return address > range.low && address < range.high;
 }
 
 static struct range signal_stack(void)
@@ -34,7 +34,7 @@ static struct range signal_stack(void)
 /* The lowest word in [from, limit) that holds `value`, or else the first at or past `limit`. */
 static uintptr_t search(uintptr_t from, uintptr_t limit, uintptr_t value)
 {
-    while (from < limit && *(const uintptr_t *)from != value)
+    while (from < limit && !arch_slot_holds(from, value))
         from += sizeof value;
     return from;
 }
@@ -72,7 +72,7 @@ static uintptr_t usual_slot(const struct call *call, const struct entry *entry)
 
 static bool holds(uintptr_t slot, uintptr_t value)
 {
-    return slot && *(const uintptr_t *)slot == value;
+    return slot && arch_slot_holds(slot, value);
 }
 
 static void learn_slot(const struct call *call, struct entry *entry, uintptr_t slot)
@@ -97,7 +97,7 @@ static bool was_left(const struct lane *lane, struct frame *host, const struct c
     }
     uintptr_t sp = host->call.sp, parent_sp = host[-1].call.sp;
     if (sp - slot >= PAGE_BYTES || parent_sp - sp >= PAGE_BYTES ||
-        arch_return_address(parent_sp) == host->call.call_site)
+        arch_is_called_from(parent_sp, sp, host->call.call_site))
         return false;
     /* Its return address has been overwritten, where it usually is or wherever it may be. */
     return usual_slot(&host->call, table_probe(lane, host->call.function)) ==
@@ -169,6 +169,12 @@ static struct frame *find_parent(struct lane *lane, struct call *call, struct en
 struct frame *stack_find_parent(struct lane *lane, struct call *call, struct entry *entry,
                                 uintptr_t *slot)
 {
+    uintptr_t bound = arch_caller_bound(call->sp, call->call_site);
+    if (bound) {
+        uintptr_t own = arch_return_slot(bound, call->sp);
+        *slot = holds(own, call->call_site) ? own : 0;
+        return find_parent(lane, call, entry, &(struct hunt){ bound, true });
+    }
     uintptr_t usual = usual_slot(call, entry);
     struct hunt hunt = { usual, true };
     if (!holds(usual, call->call_site))
@@ -205,6 +211,8 @@ bool stack_interrupts(const struct lane *lane, const struct call *call, bool ent
     uintptr_t limit = hook_sp - ARCH_SIGNAL_GAP_BYTES;
     if (!entering)
         return call->sp < limit;
+    if (arch_caller_bound(call->sp, call->call_site) >= hook_sp - sizeof(uintptr_t))
+        return false;
     uintptr_t usual = usual_slot(call, table_probe(lane, call->function));
     return (holds(usual, call->call_site) ? usual : search(call->sp, limit, call->call_site)) <
            limit;

@@ -14,7 +14,7 @@
 static inline bool stack_is_direct_child(const struct frame *parent, const struct call *call)
 {
     return likely(parent->call.sp - call->sp < NEAR_BYTES) &&
-           likely(arch_return_address(parent->call.sp) == call->call_site);
+           likely(arch_is_called_from(parent->call.sp, call->sp, call->call_site));
 }
 
 /* True if the code from `from` to the call's hook holds the start of the called function: the hook
@@ -35,7 +35,7 @@ static inline bool stack_is_inlined_child(const struct frame *parent, const stru
  * code or a sibling from the same call site may have taken its place. Quiet calls skip this. */
 static inline bool stack_is_doubtful(const struct frame *parent, const struct call *call)
 {
-    return (parent->slot && *(const uintptr_t *)parent->slot != parent->call.call_site) ||
+    return (parent->slot && !arch_slot_holds(parent->slot, parent->call.call_site)) ||
            (parent->call.call_site == call->call_site && parent->call.function != call->function &&
             parent->call.sp != call->sp);
 }

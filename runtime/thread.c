@@ -38,9 +38,19 @@ void thread_leave_parent(void)
         file_disown(lane->block_end ? lane->block : NULL);
 }
 
+static void after_fork(void)
+{
+    /* Some emulators accept MADV_WIPEONFORK and do nothing. */
+    if (tick_now() != TICK_UNSTARTED && session.pid != SYS(getpid)) {
+        fntrace_tick_page.starting = 0;
+        STORE(fntrace_tick_page.tick, TICK_UNSTARTED);
+    }
+    thread_leave_parent();
+}
+
 void threads_init(void)
 {
-    pthread_atfork(NULL, NULL, thread_leave_parent);
+    pthread_atfork(NULL, NULL, after_fork);
     has_exit_key = pthread_key_create(&exit_key, on_thread_exit) == 0 && exit_key < INLINE_KEYS;
 }
 

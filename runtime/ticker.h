@@ -15,7 +15,7 @@
 struct tick_page {
     uintptr_t tick;
     int starting;
-} __attribute__((aligned(PAGE_BYTES)));
+} __attribute__((aligned(ARCH_LARGEST_PAGE_BYTES)));
 
 extern EXPORTED struct tick_page fntrace_tick_page;
 

@@ -66,21 +66,18 @@ class Case:
         return paths, counts
 
 
-@each_case
-@each_compiler
-@pytest.mark.parametrize("optimisation", ["-O0", "-O2"])
-def test_pkg_config_and_already_quiet(lab, case, cc, optimisation):
-    case = Case(lab, case, cc, optimisation)
+def check_timed_and_already_quiet(case, build, seeds="012"):
+    lab = case.lab
     case.build("-finstrument-functions", lab.libs(*case.static))
     paths, counts = case.check_both_levels()
 
-    folder = BUILD / "start-quiet"
+    folder = build / "start-quiet"
     if case.static:
         case.build(
             "-finstrument-functions",
             [f"-L{folder}", "-Wl,--wrap=table_add,-u,__wrap_table_add", *lab.libs("--static")],
         )
-    for seed in "0", "1", "2":
+    for seed in seeds:
         case.trace(env={"LD_LIBRARY_PATH": str(folder), "START_QUIET": seed})
         assert case.fixed_counts() == counts
         rows = lab.rows()
@@ -90,6 +87,13 @@ def test_pkg_config_and_already_quiet(lab, case, cc, optimisation):
         seen = case.check_paths({name for name, row in rows.items() if not row["estimated"]})
         if not any(pattern.startswith("*;") for _, pattern in case.rules):
             assert {path for path in seen if not path.startswith("[...];")} <= set(paths)
+
+
+@each_case
+@each_compiler
+@pytest.mark.parametrize("optimisation", ["-O0", "-O2"])
+def test_pkg_config_and_already_quiet(lab, case, cc, optimisation):
+    check_timed_and_already_quiet(Case(lab, case, cc, optimisation), BUILD)
 
 
 @each_case

@@ -25,7 +25,7 @@ include_directories(SYSTEM ${MSGPACK_INCLUDE_DIRS})
 add_library(fntrace-core OBJECT
   calls.c clock.c copies.c fiber.c file.c guest.c helper.c lane.c module.c namespaces.c output.c
   pool.c quiet.c repair.c ring.c run.c session.c settings.c snapshot.c stack.c stream.c table.c
-  arch_aarch64.c job.c text.c thread.c ticker.c vdso.c ../format/record.c)
+  arch_aarch64.c host.c job.c text.c thread.c ticker.c vdso.c ../format/record.c)
 
 set(shared_sources hooks.c interpose.c jumps.c $<TARGET_OBJECTS:fntrace-core>)
 function(make_shared_runtime target)

@@ -1,7 +1,8 @@
 /* The run's identity, passed to children in the environment. */
 #include "runtime/run.h"
 
-#include "runtime/clock.h"
+#include "runtime/guest.h"
+#include "runtime/host.h"
 #include "runtime/job.h"
 #include "runtime/pool.h"
 #include "runtime/settings.h"
@@ -63,9 +64,7 @@ void run_init(void)
 
     text = TEXT_IN(assignment);
     text_add(&text, RUN_VARIABLE "=");
-    text_add_number(&text, clock_system_ns(CLOCK_REALTIME), 16, 1);
-    text_add(&text, "-");
-    text_add_number(&text, (uint64_t)SYS(getpid), 16, 1);
+    host_add_id(&text);
     text_add(&text, ":0:");
     guest_absolute_path(&text, "");
     join(assignment + sizeof RUN_VARIABLE);
@@ -75,7 +74,8 @@ void run_init(void)
 
 bool run_enlist(const char *path)
 {
-    bool may_be_first = !path || !run.is_job || job_rank() == 0;
+    /* Where each rank begins the run for itself, rank 0 speaks for all. */
+    bool may_be_first = !path || !run.is_job || !run_is_root() || job_rank() == 0;
     long fd = SYS(openat, AT_FDCWD, list_path, O_WRONLY | O_APPEND | O_CLOEXEC | O_NOFOLLOW);
     if (fd < 0)
         return may_be_first && run.founder == SYS(getpid);

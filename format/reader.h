@@ -29,6 +29,7 @@ enum event_flags {
      * exits. Only the last piece counts as a call. */
     CALL_SPLIT = 1 << 5,
     CALL_RESUMED = 1 << 6,
+    CALL_CLIPPED = 1 << 7, /* on the exit: it was open where the selected time ends */
 };
 
 struct event {
@@ -36,6 +37,11 @@ struct event {
     uint32_t function;
     uint8_t kind, flags;
 };
+
+static inline bool event_has_time(const struct event *event)
+{
+    return event->kind == EVENT_ENTER || event->kind == EVENT_EXIT || event->kind == EVENT_STALL;
+}
 
 struct track {
     const struct trace *trace;

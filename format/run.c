@@ -1,6 +1,9 @@
 /* Finds the files of a run among those that the user names. */
 #include "format/run.h"
 
+#include "format/clocks.h"
+#include "format/filter.h"
+
 static bool add_file(struct run *run, const char *path, bool in_folder, GError **error)
 {
     g_autoptr(GError) problem = NULL;
@@ -90,6 +93,12 @@ static void choose(struct run *run, bool all)
     }
 }
 
+static int by_rank(const void *a, const void *b)
+{
+    const struct trace *left = *(struct trace *const *)a, *right = *(struct trace *const *)b;
+    return (left->rank > right->rank) - (left->rank < right->rank);
+}
+
 static bool fail_for_no_trace(const struct run *run, const char *place, GError **error)
 {
     if (run->skipped->len)
@@ -122,6 +131,8 @@ bool run_init(struct run *run, char *const *paths, bool all, GError **error)
         return fail_for_no_trace(run, paths[0], error);
 
     choose(run, all);
+    clocks_align(run);
+    g_ptr_array_sort(run->traces, by_rank);
     for (unsigned i = 0; i < run->traces->len; i++) {
         if (!trace_reopen(run_trace(run, i), error))
             return false;
@@ -137,18 +148,40 @@ void run_deinit(struct run *run)
         return;
     g_ptr_array_unref(run->traces);
     g_ptr_array_unref(run->skipped);
+    g_clear_pointer(&run->selection, selection_destroy);
     catalog_deinit(&run->catalog);
+}
+
+static bool replay_file(struct run *run, struct trace *trace, struct sink *sink, GError **error)
+{
+    if (!trace_reopen(trace, error))
+        return false;
+    struct shifter shifter;
+    trace->progress = &run->progress;
+    trace_replay(trace, trace->shift_ns
+                            ? shifter_init(&shifter, trace->shift_ns, &run->catalog, sink)
+                            : sink);
+    trace->progress = NULL;
+    trace_close(trace);
+    return true;
 }
 
 bool run_replay(struct run *run, struct sink *sink, GError **error)
 {
-    for (unsigned i = 0; i < run->traces->len; i++) {
-        if (!trace_reopen(run_trace(run, i), error))
-            return false;
-        trace_replay(run_trace(run, i), sink);
-        trace_close(run_trace(run, i));
-    }
-    return true;
+    struct sink *filter =
+        run->selection ? filter_create(run->selection, &run->catalog, sink) : NULL;
+    struct progress *progress = &run->progress;
+    progress->done_bytes = progress->all_bytes = 0;
+    for (unsigned i = 0; i < run->traces->len; i++)
+        progress->all_bytes += run_trace(run, i)->size_bytes;
+    bool done = true;
+    for (unsigned i = 0; done && i < run->traces->len; i++)
+        done = replay_file(run, run_trace(run, i), filter ?: sink, error);
+    g_clear_pointer(&filter, filter_destroy);
+    progress->done_bytes = progress->all_bytes;
+    if (progress->show)
+        progress->show(progress);
+    return done;
 }
 
 bool run_is_damaged(const struct run *run)

@@ -43,6 +43,10 @@ void trace_note_damage(struct trace *trace, uint64_t offset, const char *format,
 bool trace_read_block(struct trace *trace, const struct extent *extent, struct block *block)
 {
     size_t got = trace_read(trace, extent->offset, block, extent->size_bytes);
+    if (trace->progress && trace->progress->show) {
+        trace->progress->done_bytes += got;
+        trace->progress->show(trace->progress);
+    }
     if (trace->live && trace->ring_bytes) {
         /* The ring may have reused the block before or during the read. */
         struct block after;
@@ -164,6 +168,7 @@ enum trace_opening trace_open(struct trace **result, const char *path, GError **
 {
     struct trace *trace = g_new0(struct trace, 1);
     trace->path = g_strdup(path);
+    trace->to_ns = UINT64_MAX;
     struct stat status;
     enum trace_opening opening = TRACE_UNREADABLE;
     if (open_file(trace, &status, error)) {

@@ -24,6 +24,12 @@ struct lane_index {
     GArray *unreported;
 };
 
+/* How much of a replay is done. */
+struct progress {
+    uint64_t done_bytes, all_bytes;
+    void (*show)(const struct progress *progress); /* may be NULL */
+};
+
 struct trace {
     char *path;
     int fd; /* -1 between trace_close and trace_reopen, since a run can have thousands of files */
@@ -33,6 +39,9 @@ struct trace {
     uint64_t version, pid, parent_pid, start_ns, start_unix_ns, filter, level, ring_bytes;
     int64_t rank; /* in its job, or -1 */
     bool live;
+    uint64_t shift_ns;       /* takes its times to the run's clock */
+    uint64_t from_ns, to_ns; /* the time that a replay has to cover, on the run's clock */
+    struct progress *progress;
     uint64_t opened_ns; /* CLOCK_MONOTONIC when it was found to be live, or not */
     bool sealed;
     char *snapshot_reason; /* NULL unless this is a snapshot */

@@ -173,6 +173,10 @@ class Lab:
             self.view(command, "--format", "json", trace or self.traces, status=status).stdout
         )
 
+    def table(self, command, *arguments, **options):
+        """The JSON of a command, whose first member is its rows."""
+        return json.loads(self.view(command, "--format", "json", *arguments, **options).stdout)
+
     def info(self, trace=None, status=0):
         return self.json("info", trace, status)
 

@@ -15,7 +15,18 @@ from harness import CXX, PREFIX, TESTS, wait_for
 
 SMALL = {"main": 1, "step": 3, "leaf": 3}
 SOURCE = TESTS / "programs/small.c"
-VIEWS = ["convert", "summary", "tree", "info", "seal", "snapshot"]
+VIEWS = [
+    "convert",
+    "open",
+    "summary",
+    "tree",
+    "replay",
+    "export",
+    "report",
+    "info",
+    "seal",
+    "snapshot",
+]
 
 
 @pytest.fixture
@@ -32,7 +43,7 @@ def traced(lab):
         ["trace-c++"],
         ["trace-run"],
         ["trace-view"],
-        *(["trace-view", view] for view in VIEWS),
+        *(["trace-view", view] for view in [*VIEWS, "slowest", "diff"]),
     ],
     ids=" ".join,
 )

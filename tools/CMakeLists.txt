@@ -27,7 +27,14 @@ add_library(fntrace-views STATIC
   ../runtime/settings.c ../runtime/text.c)
 target_sources(fntrace-views PRIVATE
   view/branches.c view/calls.c view/histogram.c view/json.c view/labels.c view/rows.c
-  view/table_text.c view/terminal.c)
+  view/table_text.c view/terminal.c view/progress.c view/replay.c view/slowest.c view/longest.c
+  view/diff.c view/export.c view/records.c view/record_files.c view/pprof.c view/report.c
+  view/open.c)
+# report.c takes these in with .incbin.
+target_compile_definitions(fntrace-views PUBLIC REPORT_FOLDER="${CMAKE_CURRENT_SOURCE_DIR}/view/report")
+file(GLOB report_files view/report/*)
+set_source_files_properties(view/report.c PROPERTIES OBJECT_DEPENDS "${report_files}")
+target_link_libraries(fntrace-views PUBLIC PkgConfig::SQLITE PkgConfig::EVENT m)
 target_link_libraries(fntrace-views PUBLIC fntrace-symbolizer PkgConfig::JANSSON ${DEFLATE_LIBRARY})
 add_executable(trace-view view/main.c)
 target_link_libraries(trace-view PRIVATE fntrace-views)

@@ -1,5 +1,6 @@
 /* Fuzzes the reader and the views behind it. Whatever the file, events must nest and keep order. */
 #include "format/seal.h"
+#include "symbolizer/symbolizer.h"
 #include "tools/view/command.h"
 
 #include <stdlib.h>
@@ -50,11 +51,13 @@ static void check_events(struct sink *sink, const struct event *events, size_t c
     }
 }
 
-static void check_stream(char **paths)
+static void check_stream(char **paths, const struct selection_request *request)
 {
     AUTO_RUN run = { 0 };
     if (!run_init(&run, paths, true, NULL))
         return;
+    symbolize(&run.catalog, false);
+    run_select(&run, request, NULL);
     g_autoptr(GArray) stack = g_array_new(false, false, sizeof(uint32_t));
     struct checker checker = { .sink = { check_track_edge, check_events,
                                          .end_track = check_track_edge },
@@ -70,18 +73,32 @@ static void check_stream(char **paths)
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    static const struct command *const commands[] = { &summary_command, &tree_command,
-                                                      &info_command, &convert_command };
+    static const struct command *const commands[] = {
+        &summary_command, &tree_command,   &info_command,    &convert_command, &replay_command,
+        &export_command,  &report_command, &slowest_command, &diff_command
+    };
+    static char *some[] = { "*1*", NULL };
+    static const struct selection_request requests[] = {
+        { 0 },
+        { .from = "100us", .to = "2ms" },
+        { .functions = some, .depth = 3 },
+        { .under = some, .min_duration = "1us", .from = "50us" },
+        { .steps = "2-", .where = "n=1" }
+    };
+    const struct command *command = commands[size % G_N_ELEMENTS(commands)];
+    const struct selection_request *request = &requests[size % G_N_ELEMENTS(requests)];
     int fd = memfd_create("input", 0);
     require(write(fd, data, size) == (ssize_t)size);
     g_autofree char *path = g_strdup_printf("/proc/self/fd/%d", fd);
-    char *paths[] = { path, NULL };
-    /* convert's first option is its output. */
-    *(const char **)convert_command.options->arg_data = "/dev/null";
+    char *words[] = { command == &diff_command ? path : "*", path, NULL };
+    if (strcmp(command->options->long_name, "output") == 0)
+        *(const char **)command->options->arg_data = "/dev/null";
 
-    check_stream(paths);
-    struct invocation invocation = { .paths = paths };
-    commands[size % G_N_ELEMENTS(commands)]->run(&invocation, NULL);
+    check_stream(words + 1, request);
+    struct invocation invocation = {
+        words + (command != &slowest_command && command != &diff_command), .request = *request
+    };
+    command->run(&invocation, NULL);
     run_deinit(&invocation.run);
     close(fd);
     return 0;

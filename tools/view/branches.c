@@ -1,6 +1,7 @@
 /* Sums and orders the nodes of the call tree. */
 #include "tools/view/branches.h"
 
+#include "format/names.h"
 #include "tools/view/notes.h"
 #include "tools/view/words.h"
 
@@ -34,6 +35,56 @@ void branches_deinit(struct branches *branches)
     g_free(branches->next_sibling);
 }
 
+/* A nested call's time is in that of the call around it. */
+static void add_route(struct branches *inverted, const struct branches *branches, uint32_t node,
+                      bool is_nested)
+{
+    const struct row *row = &branches->profile.rows[node];
+    uint32_t route = PATH_ROOT;
+    for (; node != PATH_ROOT; node = branches->paths.nodes[node].parent) {
+        route = paths_child(&inverted->paths, route, branches->paths.nodes[node].function);
+        struct row *sum = profile_row(&inverted->profile, route);
+        sum->timed_calls += row->timed_calls;
+        sum->quiet_calls += row->quiet_calls;
+        sum->self_ns += row->self_ns;
+        sum->total_ns += is_nested ? 0 : row->total_ns;
+        sum->gpu_ns += is_nested ? 0 : row->gpu_ns;
+        sum->has_length = true;
+        sum->has_quiet |= row->has_quiet;
+        sum->has_quiet_child |= row->has_quiet_child;
+        sum->is_work |= row->is_work;
+    }
+    inverted->profile.rows[PATH_ROOT].total_ns += is_nested ? 0 : row->total_ns;
+    inverted->profile.rows[PATH_ROOT].gpu_ns += is_nested ? 0 : row->gpu_ns;
+}
+
+void branches_invert(struct branches *branches, const char *pattern)
+{
+    struct branches inverted = { .profile.has_work = branches->profile.has_work,
+                                 .catalog = branches->catalog,
+                                 .is_inverted = true };
+    paths_init(&inverted.paths);
+    inverted.paths.too_deep = branches->paths.too_deep;
+    inverted.paths.too_many = branches->paths.too_many;
+    profile_row(&inverted.profile, PATH_ROOT);
+    unsigned count = branches->catalog->functions->len;
+    g_autofree bool *matches = g_new(bool, count);
+    for (unsigned i = 0; i < count; i++)
+        matches[i] = name_matches(catalog_function(branches->catalog, i), pattern);
+    g_autofree bool *is_within = g_new0(bool, branches->paths.count);
+    for (uint32_t i = 1; i < branches->paths.count; i++) {
+        struct path_node node = branches->paths.nodes[i];
+        bool is_callee = node.function != PATH_ELISION && matches[node.function];
+        is_within[i] = is_within[node.parent] || is_callee;
+        if (is_callee)
+            add_route(&inverted, branches, i, is_within[node.parent]);
+    }
+    for (uint32_t i = 0; i < inverted.paths.count; i++)
+        profile_row(&inverted.profile, i);
+    branches_deinit(branches);
+    *branches = inverted;
+}
+
 static int lightest_first(const void *a, const void *b, void *branches)
 {
     uint32_t left = *(const uint32_t *)a, right = *(const uint32_t *)b;
@@ -49,7 +100,7 @@ void branches_link(struct branches *branches, bool by_gpu)
     g_autofree bool *is_linked = g_new0(bool, branches->paths.count);
     for (uint32_t i = branches->paths.count - 1; i > PATH_ROOT; i--) {
         const struct row *row = &branches->profile.rows[i];
-        if (is_linked[i] ||
+        if (is_linked[i] || branches->is_inverted ||
             (by_gpu ? row->is_work : !row->is_work && (row->has_length || row->has_quiet))) {
             is_linked[nodes[i].parent] = true;
             order[count++] = i;
@@ -59,7 +110,9 @@ void branches_link(struct branches *branches, bool by_gpu)
     g_free(branches->next_sibling);
     branches->first_child = g_new0(uint32_t, branches->paths.count);
     branches->next_sibling = g_new0(uint32_t, branches->paths.count);
-    branches->by_gpu = by_gpu;
+    branches->by_gpu =
+        by_gpu || (branches->is_inverted && !branches->profile.rows[PATH_ROOT].total_ns &&
+                   branches->profile.rows[PATH_ROOT].gpu_ns);
     qsort_r(order, count, sizeof *order, lightest_first, branches);
     for (uint32_t i = 0; i < count; i++) {
         uint32_t *first = &branches->first_child[nodes[order[i]].parent];

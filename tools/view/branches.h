@@ -9,13 +9,15 @@ struct branches {
     struct profile profile;
     struct catalog *catalog;
     uint32_t *first_child, *next_sibling; /* by node, the heaviest first; 0 ends them */
-    bool by_gpu;
+    bool by_gpu, is_inverted;
 };
 
 bool branches_init(struct branches *branches, struct run *run, GError **error);
 void branches_deinit(struct branches *branches);
 #define AUTO_BRANCHES __attribute__((cleanup(branches_deinit))) struct branches
 
+/* Makes it the tree of the callers of a function, with the figures of that function's calls. */
+void branches_invert(struct branches *branches, const char *pattern);
 /* Links the host's calls or, `by_gpu`, the device work and the paths that launched it. */
 void branches_link(struct branches *branches, bool by_gpu);
 const struct function *branches_function(const struct branches *branches, uint32_t node);

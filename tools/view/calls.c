@@ -221,6 +221,7 @@ static bool fill(struct filler *filler, GError **error)
     profile_deinit(&filler->part);
     filler->whole->has_work = filler->part.has_work;
     filler->whole->has_memory = filler->part.has_memory;
+    filler->whole->has_steps = filler->part.has_steps;
     add_rows(filler, filler->whole, NULL);
     filler->whole = NULL;
 
@@ -233,8 +234,9 @@ static bool fill(struct filler *filler, GError **error)
             "> At least: a cheap function's MAX may miss calls under 1 ms.\n"
             "  TRACE_LEVEL=3 times every call.\n");
     if (filler->has_unfinished)
-        g_string_append(table->legend,
-                        "> At least: a call was still open at the end of the trace.\n");
+        g_string_append(
+            table->legend,
+            "> At least: a call was still open where the trace or the selection ends.\n");
     return done;
 }
 

@@ -1,29 +1,21 @@
 /* trace-view convert: a timeline for Perfetto. */
-#include "tools/view/command.h"
+#include "tools/view/convert.h"
+
 #include "tools/view/destination.h"
 #include "tools/view/notes.h"
 #include "tools/view/words.h"
 #include "tools/view/writers.h"
 
-#include <unistd.h>
-
 enum { FORMAT_PERFETTO, FORMAT_CHROME };
 
-static char *output_path, *format_name;
-static gint64 max_slices = 2000000;
+struct convert_options convert_options = { .max_slices = 2000000 };
 
-static const GOptionEntry options[] = {
-    { "output", 'o', 0, G_OPTION_ARG_FILENAME, &output_path,
-      "the file to write or replace; - is stdout (default: TRACE.pftrace or TRACE.json)", "FILE" },
-    { "format", 0, 0, G_OPTION_ARG_STRING, &format_name, "perfetto (default) or chrome", "FORMAT" },
-    { "max-slices", 0, 0, G_OPTION_ARG_INT64, &max_slices,
-      "merge the shortest calls to keep within N slices; 0 keeps all (default: 2000000)", "N" },
-    { 0 },
-};
+static const GOptionEntry options[] = { CONVERT_OPTIONS, { 0 } };
 
 static void say_result(const struct run *run, const struct slice_report *report, const char *path)
 {
     g_autoptr(GPtrArray) notes = notes_collect(run);
+    gint64 max_slices = convert_options.max_slices;
     notes_add_stalls(notes, report->stalls);
     if (report->short_calls)
         note(notes, "merged %s calls shorter than %s into %s slices (--max-slices 0 keeps all)",
@@ -39,27 +31,28 @@ static void say_result(const struct run *run, const struct slice_report *report,
     notes_say(notes);
 }
 
-static bool run_convert(struct invocation *invocation, GError **error)
+bool convert(struct invocation *invocation, char **written_path, GError **error)
 {
     static const char *const formats[] = { "perfetto", "chrome", NULL };
     struct run *run = &invocation->run;
+    gint64 max_slices = convert_options.max_slices;
     int format;
     if (max_slices < 0)
         return fail_usage(error, "--max-slices takes a number from 0 up");
-    if (!choose("--format", format_name, formats, &format, error) ||
+    if (!choose("--format", convert_options.format, formats, &format, error) ||
         !invocation_open(invocation, error))
         return false;
 
-    g_autofree char *path =
-        output_path
-            ? g_strdup(output_path)
+    const char *path = *written_path =
+        convert_options.output
+            ? g_strdup(convert_options.output)
             : trace_sibling_path(run_trace(run, 0), format == FORMAT_CHROME ? ".json" : ".pftrace");
     AUTO_DESTINATION destination = { 0 };
     struct slice_report report = { 0 };
     if (!destination_open(&destination, path, false, error))
         return false;
-    if (format == FORMAT_PERFETTO && isatty(fileno(destination.file)))
-        return fail_usage(error, "will not write binary data to a terminal; use -o FILE");
+    if (format == FORMAT_PERFETTO && !destination_check_binary(&destination, error))
+        return false;
     if (max_slices && !slices_plan(run, (uint64_t)max_slices, &report.threshold_ns, error))
         return false;
 
@@ -71,6 +64,12 @@ static bool run_convert(struct invocation *invocation, GError **error)
         return false;
     say_result(run, &report, strcmp(path, "-") == 0 ? "to stdout" : path);
     return true;
+}
+
+static bool run_convert(struct invocation *invocation, GError **error)
+{
+    g_autofree char *path = NULL;
+    return convert(invocation, &path, error);
 }
 
 const struct command convert_command = {

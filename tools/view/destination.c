@@ -60,6 +60,12 @@ bool destination_open(struct destination *destination, const char *path, bool re
     return open_temporary(destination, error);
 }
 
+bool destination_check_binary(const struct destination *destination, GError **error)
+{
+    return !isatty(fileno(destination->file)) ||
+           fail_usage(error, "will not write binary data to a terminal; use -o FILE");
+}
+
 bool destination_commit(struct destination *destination, bool durably, GError **error)
 {
     FILE *file = g_steal_pointer(&destination->file);

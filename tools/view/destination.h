@@ -14,6 +14,8 @@ struct destination {
 /* "-" is stdout. Refuses to replace a trace, unless that is the purpose. */
 bool destination_open(struct destination *destination, const char *path, bool replaces_trace,
                       GError **error);
+/* Fails if it is a terminal. */
+bool destination_check_binary(const struct destination *destination, GError **error);
 /* With `durably`, the data reaches the disk before the name does. */
 bool destination_commit(struct destination *destination, bool durably, GError **error);
 /* Removes what was not committed. */

@@ -121,16 +121,6 @@ static void add_notes(GPtrArray *notes, const struct figures *sum)
     notes_add_stalls(notes, sum->stalls);
 }
 
-G_GNUC_PRINTF(1, 2) static void print(const char *format, ...)
-{
-    va_list arguments;
-    va_start(arguments, format);
-    g_autofree char *line = g_strdup_vprintf(format, arguments);
-    va_end(arguments);
-    g_autofree char *printable = words_printable(line);
-    puts(printable);
-}
-
 static char *started(const struct trace *trace)
 {
     g_autoptr(GDateTime) time =
@@ -147,48 +137,49 @@ static void print_process(const struct trace *trace)
     g_autofree char *size = g_format_size(trace->size_bytes);
     g_autofree char *ring = g_format_size_full(trace->ring_bytes, G_FORMAT_SIZE_IEC_UNITS);
     putchar('\n');
-    print("Process %" PRIu64 ": %s", trace->pid, trace->command);
-    print("  file      %s (%s, %s, format %" PRIu64 ")", trace->path, size,
-          trace->sealed ? "sealed" : "not sealed", trace->version);
-    print("  started   %s on %s", time, trace->host);
-    print("  settings  filter %s, level %" PRIu64 ", clock %s%s%s", buffer, trace->level,
-          trace->clock, trace->ring_bytes ? ", ring " : "", trace->ring_bytes ? ring : "");
-    print("  end       %s", ending);
+    print_line("Process %" PRIu64 ": %s", trace->pid, trace->command);
+    print_line("  file      %s (%s, %s, format %" PRIu64 ")", trace->path, size,
+               trace->sealed ? "sealed" : "not sealed", trace->version);
+    print_line("  started   %s on %s", time, trace->host);
+    print_line("  settings  filter %s, level %" PRIu64 ", clock %s%s%s", buffer, trace->level,
+               trace->clock, trace->ring_bytes ? ", ring " : "", trace->ring_bytes ? ring : "");
+    print_line("  end       %s", ending);
 }
 
 static void print_thread(const struct catalog *catalog, const struct thread *thread)
 {
     struct word count = words_count(thread->figures.timed + thread->figures.quiet);
     if (thread->kind == TRACK_THREAD)
-        print("  thread %" PRIu32 " (%s): %s calls", thread->tid, thread->name, count.text);
+        print_line("  thread %" PRIu32 " (%s): %s calls", thread->tid, thread->name, count.text);
     else
-        print("  %s: %s calls", thread->name, count.text);
+        print_line("  %s: %s calls", thread->name, count.text);
     unsigned shown = thread->open ? MIN(thread->open->len, TEXT_STACK) : 0;
     for (unsigned i = 0; i < shown; i++) {
         const struct function *function =
             catalog_function(catalog, g_array_index(thread->open, uint32_t, i));
         if (function->file)
-            print("    %s %s (%s:%u)", i ? "from" : "  in", function->name, function->file,
-                  function->line);
+            print_line("    %s %s (%s:%u)", i ? "from" : "  in", function->name, function->file,
+                       function->line);
         else
-            print("    %s %s", i ? "from" : "  in", function->name);
+            print_line("    %s %s", i ? "from" : "  in", function->name);
     }
     if (shown < thread->open_depth)
-        print("    and %s more", words_count(thread->open_depth - shown).text);
+        print_line("    and %s more", words_count(thread->open_depth - shown).text);
 }
 
 static void print_text(const struct run *run, const GArray *threads, const struct figures *sum,
                        const GPtrArray *notes)
 {
-    print("Run %s", run_trace(run, 0)->run);
-    print("  span       %s", words_duration(sum->last_ns - sum->first_ns).text);
-    print("  calls      %s (%s timed, %s counted only)", words_count(sum->timed + sum->quiet).text,
-          words_count(sum->timed).text, words_count(sum->quiet).text);
-    print(
+    print_line("Run %s", run_trace(run, 0)->run);
+    print_line("  span       %s", words_duration(sum->last_ns - sum->first_ns).text);
+    print_line("  calls      %s (%s timed, %s counted only)",
+               words_count(sum->timed + sum->quiet).text, words_count(sum->timed).text,
+               words_count(sum->quiet).text);
+    print_line(
         "  functions  %s",
         words_count(run->catalog.functions->len - g_hash_table_size(run->catalog.others) - 1).text);
-    print("  processes  %s", words_count(run->traces->len).text);
-    print("  tracks     %s", words_count(threads->len).text);
+    print_line("  processes  %s", words_count(run->traces->len).text);
+    print_line("  tracks     %s", words_count(threads->len).text);
 
     const struct thread *thread = (const struct thread *)threads->data;
     for (unsigned i = 0, at = 0; i < run->traces->len; i++) {
@@ -201,12 +192,12 @@ static void print_text(const struct run *run, const GArray *threads, const struc
                 left_out++;
         }
         if (left_out)
-            print("  and %s more, with no open call", words_count(left_out).text);
+            print_line("  and %s more, with no open call", words_count(left_out).text);
     }
     if (notes->len)
         puts("\nNotes");
     for (unsigned i = 0; i < notes->len; i++)
-        print("  %s", (const char *)notes->pdata[i]);
+        print_line("  %s", (const char *)notes->pdata[i]);
 }
 
 static const struct column thread_columns[] = {
@@ -232,8 +223,7 @@ static void add_thread(struct table *table, const struct thread *thread)
             catalog_function(&table->run->catalog, g_array_index(thread->open, uint32_t, i))->name;
         json_array_append_new(stack, json_text(innermost));
     }
-    g_autofree char *stack_text = json_dumps(stack, JSON_STYLE);
-    json_decref(stack);
+    g_autofree char *stack_text = json_finish(stack);
     const struct figures *figures = &thread->figures;
     table_add(table, (struct cell[]){
                          cell_number(thread->trace->pid), cell_number(thread->tid),
@@ -264,6 +254,7 @@ static json_t *process_json(const struct trace *trace)
 static void print_table(struct table *table, const GArray *threads, const struct figures *sum)
 {
     const struct run *run = table->run;
+    table->omitted = table->format == TABLE_CSV ? 1U << (table->column_count - 1) : 0;
     for (unsigned i = 0; i < threads->len; i++)
         add_thread(table, &g_array_index(threads, struct thread, i));
     json_t *processes = json_array();

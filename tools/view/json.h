@@ -1,7 +1,8 @@
 /* Values for JSON and CSV. A name is only ever text. */
 #pragma once
 
-#include <glib.h>
+#include "format/arguments.h"
+
 #include <jansson.h>
 #include <stdbool.h>
 #include <stdint.h>
@@ -17,6 +18,11 @@ json_t *json_measure(double value);
 /* Null for NULL; bytes that are not UTF-8 are replaced. */
 json_t *json_text(const char *text);
 json_t *json_texts(const GPtrArray *texts);
+/* The text of a JSON object. Unsigned values keep all their 64 bits. */
+char *json_arguments(struct arguments list);
+/* Takes the value, and gives its text. */
+char *json_finish(json_t *value);
 /* Takes the value. */
 void json_print(json_t *value, FILE *out);
+void json_print_text(const char *text, FILE *out);
 void csv_print_text(const char *text, FILE *out);

@@ -8,5 +8,3 @@ extern gboolean labels_are_full;
 
 /* No other function of the catalog has the same label. It lives as long as the catalog. */
 const char *label_of(struct catalog *catalog, const struct function *function);
-/* A C++ name with neither its template arguments, its parameters nor its return type. */
-char *label_bare(const char *name);

@@ -1,4 +1,5 @@
 /* trace-view: picks the command, parses its options, and turns its result into an exit status. */
+#include "format/names.h"
 #include "tools/view/command.h"
 
 #include <locale.h>
@@ -6,7 +7,8 @@
 #include <stdio.h>
 
 static const struct command *const commands[] = {
-    &convert_command, &summary_command,  &tree_command,    &info_command,
+    &convert_command, &open_command,     &summary_command, &tree_command,   &replay_command,
+    &slowest_command, &diff_command,     &export_command,  &report_command, &info_command,
     &seal_command,    &snapshot_command, &offsets_command,
 };
 
@@ -39,18 +41,28 @@ static bool parse(const struct command *command, struct invocation *invocation, 
                   char **argv, GError **error)
 {
     const GOptionEntry common[] = {
-        { "all", 0, 0, G_OPTION_ARG_NONE, &invocation->all, "merge all the runs given", NULL },
         { G_OPTION_REMAINING, 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &invocation->paths, NULL, NULL },
         { 0 },
     };
     g_autofree char *name = g_strconcat("trace-view ", command->name, NULL);
     g_autofree char *example = g_strdup_printf("Example:\n  %s %s\n", name, command->example);
     g_set_prgname(name);
-    g_autoptr(GOptionContext) context = g_option_context_new("[TRACE...]");
+    g_autoptr(GOptionContext) context =
+        g_option_context_new(command == &slowest_command ? "NAME [TRACE...]"
+                             : command == &diff_command  ? "BEFORE AFTER"
+                                                         : "[TRACE...]");
     g_option_context_set_summary(context, command->summary);
     g_option_context_set_description(context, example);
     g_option_context_add_main_entries(context, command->options, NULL);
-    g_option_context_add_main_entries(context, command->takes_one_run ? common : common + 1, NULL);
+    g_option_context_add_main_entries(context, common, NULL);
+    if (command->takes_one_run)
+        g_option_context_add_group(context, invocation_options(invocation));
+    /* Plain --help would leave the selection out. */
+    for (int i = 1; i < argc && strcmp(argv[i], "--") != 0; i++) {
+        if (command->takes_one_run &&
+            (strcmp(argv[i], "--help") == 0 || strcmp(argv[i], "-h") == 0))
+            argv[i] = "--help-all";
+    }
     return g_option_context_parse(context, &argc, &argv, error);
 }
 
@@ -60,7 +72,13 @@ static bool check_first_word(const char *word, GError **error)
     if (!word || word[strspn(word, "abcdefghijklmnopqrstuvwxyz")] ||
         g_file_test(word, G_FILE_TEST_EXISTS))
         return true;
-    return fail(error, "%s is neither a trace nor a command; see trace-view --help", word);
+    const char *names[G_N_ELEMENTS(commands) + 1] = { 0 };
+    for (size_t i = 0; i < G_N_ELEMENTS(commands); i++)
+        names[i] = commands[i]->name;
+    const char *meant = word_suggest(names, word);
+    return meant ? fail_usage(error, "%s is neither a trace nor a command. Did you mean %s?", word,
+                              meant)
+                 : fail(error, "%s is neither a trace nor a command; see trace-view --help", word);
 }
 
 int main(int argc, char **argv)
@@ -70,6 +88,8 @@ int main(int argc, char **argv)
     sigemptyset(&none);
     sigprocmask(SIG_SETMASK, &none, NULL);
     signal(SIGXFSZ, SIG_IGN);
+    /* A reader that has seen enough ends us quietly, whatever our parent did with the signal. */
+    signal(SIGPIPE, SIG_DFL);
     setlocale(LC_CTYPE, "");
 
     if (argc == 2 && strcmp(argv[1], "--version") == 0)
@@ -93,7 +113,6 @@ int main(int argc, char **argv)
     int status = error                                                      ? error_status(error)
                  : invocation.run.traces && run_is_damaged(&invocation.run) ? ERROR_FAILED
                                                                             : 0;
-    run_deinit(&invocation.run);
-    g_strfreev(invocation.paths);
+    invocation_deinit(&invocation);
     return status;
 }

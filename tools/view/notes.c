@@ -82,6 +82,30 @@ static void note_no_calls(GPtrArray *notes, const struct trace *trace)
                     "with trace-cc or -finstrument-functions");
 }
 
+static void note_view(GPtrArray *notes, const struct run *run)
+{
+    const struct selection *selection = run->selection;
+    if (run->clocks > 1)
+        note(notes,
+             "the files come from %u hosts or boots, lined up by their time of day. Times within "
+             "one are exact; "
+             "between them they are only as good as the hosts' clocks (about 1 ms with NTP), and "
+             "drift apart by up to 0.1 ms a second",
+             run->clocks);
+    if (!selection)
+        return;
+    if (!selection->has_passed)
+        note(notes, "no call is in the selection");
+    else if (selection->has_counted &&
+             ((selection->has_window && !selection->is_whole_steps) || selection->under ||
+              selection->calls || selection->depth != SIZE_MAX))
+        note(notes, "in this selection, the counts of cheap functions are estimates; TRACE_LEVEL=3 "
+                    "records every call");
+    if (selection->has_clipped)
+        note(notes, "calls that cross an edge of the selected time are cut there; those that began "
+                    "before it are not counted");
+}
+
 GPtrArray *notes_collect(const struct run *run)
 {
     GPtrArray *notes = g_ptr_array_new_with_free_func(g_free);
@@ -101,6 +125,8 @@ GPtrArray *notes_collect(const struct run *run)
     if (passed_over)
         note(notes, "%u more files have such notes; `trace-view info FILE` shows them",
              passed_over);
+
+    note_view(notes, run);
 
     GHashTableIter iterator;
     g_hash_table_iter_init(&iterator, run->catalog.binaries);

@@ -131,7 +131,7 @@ static void leave_flagged(struct builder *builder, struct frame *frame, const st
     /* A signal track repeats the interrupted calls, whose time their own track has. */
     if ((event->flags & CALL_INHERITED) && builder->track.kind == TRACK_SIGNAL)
         return;
-    row->unfinished_calls += (event->flags & (CALL_OPEN | CALL_CUT)) != 0;
+    row->unfinished_calls += (event->flags & (CALL_OPEN | CALL_CUT | CALL_CLIPPED)) != 0;
     row->unwound_calls += (event->flags & CALL_UNWOUND) != 0;
     row->is_cut |= (event->flags & CALL_CUT) != 0;
     row->max_ns = MAX(row->max_ns, whole_ns);
@@ -273,6 +273,7 @@ static void take_detail(struct sink *sink, const struct detail *detail)
     if (detail->kind == DETAIL_WORK)
         take_work(builder, detail->work.work);
     builder->profile->has_memory |= detail->kind == DETAIL_ALLOCATE;
+    builder->profile->has_steps |= detail->kind == DETAIL_STEP_END;
 }
 
 /* `self_ns` of a timed row is still all of its time outside timed calls. */
@@ -348,26 +349,43 @@ static unsigned hash_share(const void *share)
     return (unsigned)((((const struct share *)share)->key * 0x9e3779b97f4a7c15ULL) >> 32);
 }
 
-bool profile_build(struct profile *profile, struct run *run, GError **error)
+struct sink *profile_begin(struct profile *profile, struct catalog *catalog)
 {
-    g_autoptr(GHashTable) shares = g_hash_table_new_full(hash_share, g_int64_equal, g_free, NULL);
-    g_autoptr(GArray) split_ns = g_array_new(false, false, sizeof(uint64_t));
-    struct builder builder = { .sink = { begin_track, take, end_track, .take_detail = take_detail },
-                               .profile = profile,
-                               .catalog = &run->catalog,
-                               .frames = g_new(struct frame, 64),
-                               .shares = shares,
-                               .split_ns = split_ns };
-    builder.top = builder.frames;
-    builder.end = builder.frames + 64;
-    *builder.top = (struct frame){ .row = PATH_ROOT, .anchor = NO_ANCHOR };
+    struct builder *builder = g_new(struct builder, 1);
+    struct frame *frames = g_new(struct frame, 64);
+    *frames = (struct frame){ .row = PATH_ROOT, .anchor = NO_ANCHOR };
+    *builder =
+        (struct builder){ { begin_track, take, end_track, .take_detail = take_detail },
+                          profile,
+                          catalog,
+                          frames,
+                          frames,
+                          frames + 64,
+                          .shares = g_hash_table_new_full(hash_share, g_int64_equal, g_free, NULL),
+                          .split_ns = g_array_new(false, false, sizeof(uint64_t)) };
     profile->used = g_array_new(false, false, sizeof(uint32_t));
-    bool done = run_replay(run, &builder.sink, error);
-    end_part(&builder);
+    return &builder->sink;
+}
+
+void profile_end(struct sink *sink)
+{
+    struct builder *builder = (struct builder *)sink;
+    struct profile *profile = builder->profile;
+    end_part(builder);
     /* Every node has a row, elisions too. */
     for (uint32_t i = 0; profile->paths && i < profile->paths->count; i++)
         profile_row(profile, i);
-    g_free(builder.frames);
-    g_free(builder.functions);
+    g_hash_table_unref(builder->shares);
+    g_array_unref(builder->split_ns);
+    g_free(builder->frames);
+    g_free(builder->functions);
+    g_free(builder);
+}
+
+bool profile_build(struct profile *profile, struct run *run, GError **error)
+{
+    struct sink *sink = profile_begin(profile, &run->catalog);
+    bool done = run_replay(run, sink, error);
+    profile_end(sink);
     return done;
 }

@@ -44,10 +44,13 @@ struct profile {
     size_t row_count;
     GArray *used; /* uint32_t: the rows that are `seen` */
     uint64_t stalls;
-    bool has_work, has_memory;
+    bool has_work, has_memory, has_steps;
 };
 
 bool profile_build(struct profile *profile, struct run *run, GError **error);
+/* The same in two halves, for a caller that feeds the sink itself. */
+struct sink *profile_begin(struct profile *profile, struct catalog *catalog);
+void profile_end(struct sink *sink);
 void profile_deinit(struct profile *profile);
 #define AUTO_PROFILE __attribute__((cleanup(profile_deinit))) struct profile
 

@@ -9,7 +9,7 @@
 
 const char *slice_start_doubt(unsigned flags)
 {
-    return flags & CALL_INHERITED ? "began before this track"
+    return flags & CALL_INHERITED ? "began before this track or the selection"
            : flags & CALL_QUIET   ? "began earlier: a cheap function, first seen here"
                                   : NULL;
 }
@@ -17,6 +17,7 @@ const char *slice_start_doubt(unsigned flags)
 const char *slice_end_doubt(unsigned flags)
 {
     return flags & CALL_OPEN      ? "still open where the trace ends"
+           : flags & CALL_CLIPPED ? "still open where the selection ends"
            : flags & CALL_CUT     ? "still open where events are missing"
            : flags & CALL_UNWOUND ? "left by an exception or a jump, here or earlier"
                                   : NULL;

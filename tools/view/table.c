@@ -69,44 +69,58 @@ static const char *text_of(enum column_type type, const struct cell *cell)
     return type == COLUMN_FUNCTION ? cell->function->name : cell->text;
 }
 
-static void print_value(const struct table *table, enum column_type type, const struct cell *cell)
+static void print_digits(uint64_t number, FILE *out)
 {
-    bool is_json = table->format == TABLE_JSON;
-    if (!cell->known)
-        fputs(is_json ? "null" : "", table->out);
-    else if (type == COLUMN_JSON)
-        fputs(cell->text, table->out);
-    else if (type <= COLUMN_TEXT && is_json)
-        json_print(json_text(text_of(type, cell)), table->out);
-    else if (type <= COLUMN_TEXT)
-        csv_print_text(text_of(type, cell), table->out);
-    else if (type == COLUMN_BOOL)
-        fputs(cell->number ? "true" : "false", table->out);
-    else if (type < COLUMN_BOOL)
-        fprintf(table->out, "%" G_GUINT64_FORMAT, cell->number);
-    else if (type < COLUMN_COUNT_CHANGE)
-        json_print(json_real(cell->real), table->out);
-    else
-        fprintf(table->out, "%" G_GINT64_FORMAT, cell->change);
+    char digits[20], *at = digits + sizeof digits;
+    do
+        *--at = (char)('0' + number % 10);
+    while (number /= 10);
+    fwrite_unlocked(at, 1, (size_t)(digits + sizeof digits - at), out);
 }
 
-/* With no cells, the CSV's head. */
+static void print_value(enum column_type type, const struct cell *cell, bool is_json, FILE *out)
+{
+    if (!cell->known)
+        fputs_unlocked(is_json ? "null" : "", out);
+    else if (type == COLUMN_JSON && is_json)
+        fputs_unlocked(cell->text, out);
+    else if (type <= COLUMN_JSON)
+        (is_json ? json_print_text : csv_print_text)(text_of(type, cell), out);
+    else if (type == COLUMN_BOOL)
+        fputs_unlocked(cell->number ? "true" : "false", out);
+    else if (type < COLUMN_BOOL || (type >= COLUMN_COUNT_CHANGE && cell->change >= 0))
+        print_digits(cell->number, out);
+    else if (type < COLUMN_COUNT_CHANGE)
+        json_print(json_real(cell->real), out);
+    else
+        fprintf(out, "%" G_GINT64_FORMAT, cell->change);
+}
+
+void table_print_cells(const struct column *columns, uint64_t omitted, const struct cell *cells,
+                       bool is_json, FILE *out)
+{
+    const char *separator = is_json ? "{\"" : "";
+    for (size_t i = 0; columns[i].key; i++) {
+        if (omitted >> i & 1)
+            continue;
+        fputs_unlocked(separator, out);
+        separator = is_json ? ", \"" : ",";
+        if (is_json || !cells)
+            fputs_unlocked(columns[i].key, out);
+        if (is_json)
+            fputs_unlocked("\": ", out);
+        if (cells)
+            print_value(columns[i].type, &cells[i], is_json, out);
+    }
+    putc_unlocked(is_json ? '}' : '\n', out);
+}
+
 static void print_record(const struct table *table, const struct cell *cells)
 {
-    bool is_json = table->format == TABLE_JSON;
-    const char *separator = !is_json ? "" : table->printed ? ",\n{" : "\n{";
-    for (size_t i = 0; i < table->column_count; i++) {
-        const struct column *column = &table->layout->columns[i];
-        if (table->omitted >> i & 1 || (column->type == COLUMN_JSON && !is_json))
-            continue;
-        fputs(separator, table->out);
-        separator = is_json ? ", " : ",";
-        if (is_json || !cells)
-            fprintf(table->out, is_json ? "\"%s\": " : "%s", column->key);
-        if (cells)
-            print_value(table, column->type, &cells[i]);
-    }
-    fputc(is_json ? '}' : '\n', table->out);
+    if (table->format == TABLE_JSON)
+        fputs(table->printed ? ",\n" : "\n", table->out);
+    table_print_cells(table->layout->columns, table->omitted, cells, table->format == TABLE_JSON,
+                      table->out);
 }
 
 static int compare_cells(enum column_type type, const struct cell *a, const struct cell *b)
@@ -191,4 +205,11 @@ void table_finish(struct table *table)
     table->notes = notes;
     table_print(table);
     notes_say(notes);
+}
+
+void table_say_notes(const struct table *table)
+{
+    g_autoptr(GPtrArray) notes = notes_collect(table->run);
+    notes_say(notes);
+    notes_say(table->notes);
 }

@@ -15,7 +15,7 @@ enum column_type {
     COLUMN_FUNCTION, /* cell_function: shortened as text, where it is the last column */
     COLUMN_NAME,     /* cell_text: the last column as text, and cut to fit a terminal */
     COLUMN_TEXT,     /* cell_text */
-    COLUMN_JSON,     /* cell_text, which is JSON already; only JSON has the column */
+    COLUMN_JSON,     /* cell_text, which is JSON already */
     COLUMN_ID,       /* cell_number */
     COLUMN_COUNT,
     COLUMN_DURATION, /* in ns */
@@ -88,8 +88,9 @@ struct table_options {
     }
 
 struct table {
-    /* These may be set or added to, the first two before the first row. */
+    /* These may be set or added to, the first three before the first row. */
     FILE *out;
+    size_t indent;    /* of text */
     uint64_t omitted; /* a bit for each column that no format shows */
     GPtrArray *notes; /* follow the run's own */
     GString *legend;  /* printed under text */
@@ -114,8 +115,14 @@ void table_add(struct table *table, const struct cell *cells);
 void table_print(struct table *table);
 /* As table_print, with the run's notes first; then says the notes on stderr. */
 void table_finish(struct table *table);
+/* Only the last of that, for a command that has printed in a form of its own. */
+void table_say_notes(const struct table *table);
 void table_deinit(struct table *table);
 #define AUTO_TABLE __attribute__((cleanup(table_deinit))) struct table
+
+/* One row, as a JSON object or a line of CSV. With no cells, the CSV's head. */
+void table_print_cells(const struct column *columns, uint64_t omitted, const struct cell *cells,
+                       bool is_json, FILE *out);
 
 static inline struct cell cell_number_if(bool known, uint64_t number)
 {

@@ -65,7 +65,7 @@ static void fit(struct table *table, size_t room)
     const struct column *columns = table->layout->columns;
     size_t last = last_column(table), *widths = table->widths;
     for (;;) {
-        size_t used = 0, spare = 0;
+        size_t used = table->indent, spare = 0;
         unsigned most_spare = 0;
         for (size_t i = 0; i < table->column_count; i++) {
             used += i != last && widths[i] ? widths[i] + GAP : 0;
@@ -83,11 +83,11 @@ static void fit(struct table *table, size_t room)
     }
 }
 
-static void print_line(const struct table *table, const struct cell *cells)
+static void print_row(const struct table *table, const struct cell *cells)
 {
     const struct column *columns = table->layout->columns;
     size_t last = last_column(table);
-    int pending = -GAP;
+    int pending = (int)table->indent - GAP;
     for (size_t turn = 0; turn <= table->column_count; turn++) {
         size_t i = turn < table->column_count ? turn : last;
         if (turn == last || i == table->column_count || !table->widths[i])
@@ -126,10 +126,10 @@ void table_text_begin(struct table *table, const struct cell *rows, size_t count
         table->widths[i] = is_known ? width : 0;
     }
     fit(table, terminal_width());
-    print_line(table, NULL);
+    print_row(table, NULL);
 }
 
 void table_text_row(const struct table *table, const struct cell *cells)
 {
-    print_line(table, cells);
+    print_row(table, cells);
 }

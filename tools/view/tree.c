@@ -12,9 +12,8 @@ enum weight { WEIGHT_SELF, WEIGHT_CALLS, WEIGHT_GPU };
 
 #define DEFAULT_SHARE 0.5
 
-static char *format_name, *weight_name;
+static char *format_name, *weight_name, *callee;
 static double least_share = -1;
-static int depth_limit;
 
 static const GOptionEntry options[] = {
     { "format", 0, 0, G_OPTION_ARG_STRING, &format_name,
@@ -25,7 +24,8 @@ static const GOptionEntry options[] = {
       "WEIGHT" },
     { "min-share", 0, 0, G_OPTION_ARG_DOUBLE, &least_share,
       "leave out paths below this percentage of the time (default: 0.5 as text, else 0)", "P" },
-    { "depth", 0, 0, G_OPTION_ARG_INT, &depth_limit, "leave out paths deeper than this", "N" },
+    { "callers", 0, 0, G_OPTION_ARG_FILENAME, &callee,
+      "turn the tree over: this function, then who called it", "NAME" },
     { 0 },
 };
 
@@ -48,7 +48,7 @@ static const struct column columns[] = {
 
 struct walk {
     struct branches branches;
-    int format, weight;
+    int format, weight, depth_limit;
     struct table table;
     GString *path;
     uint64_t least_ns, left_out;
@@ -86,16 +86,26 @@ static void add_row(struct walk *walk, uint32_t node, int depth)
         });
 }
 
-static void print_folded(struct walk *walk, uint32_t node, int depth)
+static uint64_t own_weight(const struct walk *walk, uint32_t node)
 {
     const struct row *row = &walk->branches.profile.rows[node];
     const uint64_t weights[] = { row->is_aside ? 0 : row->self_ns, row_calls(row),
-                                 row->is_work ? row->gpu_ns : 0 };
+                                 row->is_work || walk->branches.is_inverted ? row->gpu_ns : 0 };
+    return weights[walk->weight];
+}
+
+static void print_folded(struct walk *walk, uint32_t node, int depth)
+{
+    uint64_t weight = own_weight(walk, node);
+    /* In the tree of callers, each row holds those below it. */
+    for (uint32_t child = walk->branches.first_child[node]; walk->branches.is_inverted && child;
+         child = walk->branches.next_sibling[child])
+        weight -= own_weight(walk, child);
     g_autofree char *name = words_printable(branches_function(&walk->branches, node)->name);
     g_string_append(walk->path, depth ? ";" : "");
     g_string_append(walk->path, g_strdelimit(name, ";", ':'));
-    if (weights[walk->weight])
-        printf("%s %" PRIu64 "\n", walk->path->str, weights[walk->weight]);
+    if (weight)
+        printf("%s %" PRIu64 "\n", walk->path->str, weight);
 }
 
 /* The recursion is no deeper than PATH_DEPTH_LIMIT and a few. */
@@ -106,7 +116,7 @@ static void visit_children(struct walk *walk, uint32_t parent, int depth)
     for (uint32_t node = branches->first_child[parent]; node; node = branches->next_sibling[node]) {
         const struct row *row = &branches->profile.rows[node];
         if (branches_weight(branches, node) < walk->least_ns ||
-            (depth_limit > 0 && depth >= depth_limit)) {
+            (walk->depth_limit && depth >= walk->depth_limit)) {
             walk->left_out++;
             continue;
         }
@@ -134,13 +144,10 @@ static void print_tree(struct walk *walk)
     if (walk->left_out)
         note(notes, "%s small or deep branches are left out (see --min-share and --depth)",
              words_count(walk->left_out).text);
-    if (walk->format != FORMAT_FOLDED) {
+    if (walk->format == FORMAT_FOLDED)
+        table_say_notes(&walk->table);
+    else
         table_finish(&walk->table);
-        return;
-    }
-    g_autoptr(GPtrArray) run_notes = notes_collect(walk->table.run);
-    notes_say(run_notes);
-    notes_say(notes);
 }
 
 static void walk_deinit(struct walk *walk)
@@ -162,9 +169,19 @@ static bool run_tree(struct invocation *invocation, GError **error)
         return false;
     struct table_options table_options = { .format =
                                                walk.format == FORMAT_FOLDED ? NULL : format_name };
+    /* Cutting the finished tree keeps its figures as they are. */
+    walk.depth_limit = MAX(invocation->request.depth, 0);
+    invocation->request.depth -= walk.depth_limit;
     if (!table_init(&walk.table, &layout, &table_options, run, error) ||
-        !invocation_open(invocation, error) || !branches_init(&walk.branches, run, error))
+        !invocation_open(invocation, error) || (callee && !run_check_name(run, callee, error)) ||
+        !branches_init(&walk.branches, run, error))
         return false;
+    if (callee) {
+        branches_invert(&walk.branches, callee);
+        g_string_append(walk.table.legend,
+                        "Each line is called by those indented below it. The figures are those of "
+                        "the top line's calls by that route.\n");
+    }
     branches_link(&walk.branches, walk.weight == WEIGHT_GPU);
     print_tree(&walk);
     return true;

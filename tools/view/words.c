@@ -81,6 +81,36 @@ char *words_printable(const char *text)
     return g_string_free(result, false);
 }
 
+char *words_process(const struct run *run, const struct trace *trace)
+{
+    GString *text = g_string_new(trace->program);
+    if (trace->rank >= 0)
+        g_string_printf(text, "rank %" PRId64 ": %s", trace->rank, trace->program);
+    if (run->clocks > 1)
+        g_string_append_printf(text, " on %s", trace->host);
+    return g_string_free(text, false);
+}
+
+char *words_arguments(struct arguments list)
+{
+    GString *text = g_string_new("");
+    for (struct argument argument; arguments_next(&list, &argument);) {
+        g_string_append_printf(text, "%s%s=", text->len ? " " : "", argument.key);
+        if (argument.type == VALUE_SIGNED)
+            g_string_append_printf(text, "%" PRId64, argument.integer);
+        else if (argument.type == VALUE_UNSIGNED)
+            g_string_append_printf(text, "%" PRIu64, argument.natural);
+        else if (argument.type == VALUE_REAL)
+            g_string_append_printf(text, "%g", argument.real);
+        else
+            g_string_append(text, argument.type == VALUE_TEXT   ? argument.text
+                                  : argument.type == VALUE_NULL ? "null"
+                                  : argument.natural            ? "true"
+                                                                : "false");
+    }
+    return g_string_free(text, false);
+}
+
 const char *words_track_kind(enum track_kind kind)
 {
     static const char *const texts[TRACK_KINDS] = { "thread",   "fiber", "signal", "service",

@@ -1,7 +1,7 @@
 /* Figures and names, written for people. */
 #pragma once
 
-#include "format/reader.h"
+#include "format/run.h"
 
 /* Small enough to return by value, and so to use several in one printf. */
 struct word {
@@ -18,6 +18,10 @@ size_t words_width(const char *text);
 void words_cut(char *text, size_t width);
 /* A copy that is valid UTF-8 and has no control characters, so a terminal only shows it. */
 char *words_printable(const char *text);
+/* The program's name, with the rank and the host where they tell it apart. */
+char *words_process(const struct run *run, const struct trace *trace);
+/* As key=value, with spaces between. */
+char *words_arguments(struct arguments list);
 const char *words_track_kind(enum track_kind kind);
 /* The name of a thread, fiber or signal track, as valid UTF-8. */
 char *words_track(const struct track *track);

@@ -1,0 +1,90 @@
+/* Selects details. One stays with its call, and device work with its launch. */
+#include "format/filter_state.h"
+
+static void pass_detail(struct filter *filter, const struct detail *detail)
+{
+    /* The calls around it stay, however short, so that it keeps its place. */
+    filter_catch_up(filter, UINT64_MAX);
+    filter_flush(filter);
+    if (filter->next->take_detail)
+        filter->next->take_detail(filter->next, detail);
+}
+
+static bool overlaps_window(const struct filter *filter, const struct work *work)
+{
+    return work->start_ns < filter->track.trace->to_ns &&
+           work->end_ns >= filter->track.trace->from_ns;
+}
+
+static void take_launch(struct filter *filter, const struct detail *detail)
+{
+    const struct selection *selection = filter->selection;
+    const struct work *work = detail->work.work;
+    struct frame *frame = &filter->frames[filter->depth];
+    unsigned bits = filter_match(filter, work->name);
+    bool is_wanted =
+        (bits & IS_NAMED) && (frame->is_under || (bits & IS_ROOT)) && frame->is_in_pick;
+    if (work->end_ns - work->start_ns < selection->min_ns || !(frame->keeper || is_wanted) ||
+        !(filter->depth ? filter->window == INSIDE : overlaps_window(filter, work)))
+        return;
+    /* Work that is asked for by name brings the call that launched it. */
+    if (!frame->keeper && filter->depth) {
+        frame->keeper = filter->depth;
+        frame->depth = 1;
+        filter->settled = filter->depth - 1;
+    }
+    while (detail->work.serial / 8 >= filter->work->len)
+        g_byte_array_append(filter->work, &(uint8_t){ 0 }, 1);
+    filter->work->data[detail->work.serial / 8] |= 1 << detail->work.serial % 8;
+    struct detail moved = *detail;
+    moved.work.launch_depth = frame->depth;
+    pass_detail(filter, &moved);
+}
+
+static void take_work_on_device(struct filter *filter, const struct detail *detail)
+{
+    const struct selection *selection = filter->selection;
+    uint64_t serial = detail->work.serial;
+    struct detail moved = *detail;
+    if (!filter->depth)
+        return;
+    if (serial / 8 >= filter->work->len || !(filter->work->data[serial / 8] >> serial % 8 & 1)) {
+        /* Where only time is selected, the device was busy with this too. It gets no arrow. */
+        if (selection->tracks || selection_picks_calls(selection) ||
+            !overlaps_window(filter, detail->work.work))
+            return;
+        moved.work.launch_depth = 0;
+    }
+    filter_pass_enter(filter, &filter->frames[1]);
+    pass_detail(filter, &moved);
+}
+
+void filter_take_detail(struct sink *sink, const struct detail *detail)
+{
+    struct filter *filter = (struct filter *)sink;
+    if (!filter->takes_track)
+        return;
+    if (filter->track.kind == TRACK_DEVICE) {
+        if (detail->kind == DETAIL_WORK)
+            take_work_on_device(filter, detail);
+        else if (filter->frames[1].is_passed && filter->depth)
+            pass_detail(filter, detail);
+        return;
+    }
+    if (detail->kind != DETAIL_WORK || filter->depth)
+        filter_move_window(filter, detail->time_ns, detail->kind == DETAIL_STEP_BEGIN);
+    const struct frame *frame = &filter->frames[filter->depth];
+    if (detail->kind == DETAIL_WORK) {
+        take_launch(filter, detail);
+    } else if (filter->window != INSIDE) {
+        return;
+    } else if (detail->kind == DETAIL_ARGUMENTS) {
+        filter_catch_up(filter, detail->time_ns);
+        if (frame->is_passed)
+            pass_detail(filter, detail);
+    } else if (frame->keeper || !selection_picks_calls(filter->selection) ||
+               (detail->kind != DETAIL_ALLOCATE && detail->kind != DETAIL_FLOW_OUT &&
+                detail->kind != DETAIL_FLOW_IN)) {
+        pass_detail(filter, detail);
+    }
+}

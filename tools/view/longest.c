@@ -1,0 +1,256 @@
+/* One replay measures the calls and picks some; a second makes a profile of each that was picked.
+ */
+#include "tools/view/longest.h"
+
+#include "format/names.h"
+#include "format/work.h"
+#include "tools/view/words.h"
+
+#define SAMPLE_CALLS 1000
+
+struct finder {
+    struct sink sink;
+    struct longest *longest;
+    struct catalog *catalog;
+    const char *pattern;
+    GByteArray *matches; /* by function */
+    struct pick place;
+    size_t nesting; /* of the calls that match */
+    struct long_call call;
+
+    /* The first replay's: */
+    unsigned wanted;
+    uint64_t least_ns, timed;
+    GArray *sample;
+    GRand *random;
+
+    /* The second's: */
+    bool is_second;
+    GArray *stack;
+    struct long_call *picked; /* the open call, if it is among the longest */
+    struct sink *typical, *feed;
+};
+
+static int longest_first(const void *a, const void *b)
+{
+    return (long_call_ns(a) < long_call_ns(b)) - (long_call_ns(a) > long_call_ns(b));
+}
+
+static void follow_catalog(struct finder *finder)
+{
+    for (unsigned i = finder->matches->len; i < finder->catalog->functions->len; i++)
+        g_byte_array_append(
+            finder->matches,
+            &(uint8_t){ name_matches(catalog_function(finder->catalog, i), finder->pattern) }, 1);
+}
+
+static void keep_longest(struct finder *finder)
+{
+    GArray *calls = finder->longest->calls;
+    g_array_sort(calls, longest_first);
+    if (calls->len >= finder->wanted) {
+        g_array_set_size(calls, finder->wanted);
+        finder->least_ns =
+            long_call_ns(&g_array_index(calls, struct long_call, calls->len - 1)) + 1;
+    }
+}
+
+static void measure(struct finder *finder, const struct long_call *call)
+{
+    struct longest *longest = finder->longest;
+    longest->count++;
+    if (long_call_ns(call) >= finder->least_ns &&
+        g_array_append_vals(longest->calls, call, 1)->len / 2 > finder->wanted)
+        keep_longest(finder);
+    if (call->flags & ~CALL_RESUMED)
+        return;
+    /* Every timed call is as likely as any other to be in the sample. */
+    if (++finder->timed <= SAMPLE_CALLS) {
+        g_array_append_vals(finder->sample, call, 1);
+        return;
+    }
+    uint64_t slot = (uint64_t)((__uint128_t)g_rand_int(finder->random) * finder->timed >> 32);
+    if (slot < SAMPLE_CALLS)
+        g_array_index(finder->sample, struct long_call, slot) = *call;
+}
+
+static struct long_call *find(const GArray *calls, const struct pick *place)
+{
+    return calls->len
+               ? bsearch(place, calls->data, calls->len, sizeof(struct long_call), pick_compare)
+               : NULL;
+}
+
+static void begin_call(struct finder *finder, uint64_t ns, uint32_t function)
+{
+    finder->place.call++;
+    if (!finder->is_second) {
+        finder->call.place = finder->place;
+        finder->call.start_ns = ns;
+        finder->call.function = function;
+        return;
+    }
+    struct long_call *call = finder->picked = find(finder->longest->calls, &finder->place);
+    finder->feed = find(finder->sample, &finder->place) ? finder->typical : NULL;
+    if (call) {
+        call->launched_ns = ns;
+        call->callers = g_array_copy(finder->stack);
+        call->arguments = g_byte_array_new();
+        finder->feed = profile_begin(&call->spent, finder->catalog);
+    }
+}
+
+static void end_call(struct finder *finder, uint64_t ns, unsigned flags)
+{
+    finder->call.end_ns = ns;
+    finder->call.flags = flags;
+    if (!finder->is_second)
+        measure(finder, &finder->call);
+    if (finder->picked)
+        profile_end(finder->feed);
+    finder->picked = NULL;
+    finder->feed = NULL;
+}
+
+static void take(struct sink *sink, const struct event *events, size_t count)
+{
+    struct finder *finder = (struct finder *)sink;
+    follow_catalog(finder);
+    const uint8_t *matches = finder->matches->data;
+    for (const struct event *event = events; event < events + count; event++) {
+        bool is_edge = event->kind <= EVENT_EXIT && matches[event->function] &&
+                       (event->kind == EVENT_ENTER ? !finder->nesting++ : !--finder->nesting);
+        if (is_edge && event->kind == EVENT_ENTER && !(event->flags & CALL_RESUMED))
+            begin_call(finder, event->value, event->function);
+        if (finder->feed && (finder->nesting || is_edge))
+            finder->feed->take(finder->feed, event, 1);
+        if (is_edge && event->kind == EVENT_EXIT && !(event->flags & CALL_SPLIT))
+            end_call(finder, event->value, event->flags);
+        if (G_UNLIKELY(event->kind > EVENT_EXIT))
+            finder->longest->has_quiet |= event->kind != EVENT_STALL &&
+                                          event->kind != EVENT_SAMPLE && matches[event->function];
+        else if (finder->is_second && event->kind == EVENT_ENTER)
+            g_array_append_val(finder->stack, event->function);
+        else if (finder->is_second)
+            finder->stack->len--;
+    }
+}
+
+static void take_detail(struct sink *sink, const struct detail *detail)
+{
+    struct finder *finder = (struct finder *)sink;
+    const struct work *work = detail->kind == DETAIL_WORK ? detail->work.work : NULL;
+    follow_catalog(finder);
+    if (work && !finder->nesting && finder->matches->data[work->name] && work->end_ns) {
+        begin_call(finder,
+                   finder->is_second ? MIN(detail->time_ns ?: work->start_ns, work->start_ns)
+                                     : work->start_ns,
+                   work->name);
+        if (finder->picked)
+            work_arguments(work, finder->catalog, finder->picked->arguments);
+        end_call(finder, work->end_ns, 0);
+    } else if (work && finder->feed) {
+        finder->feed->take_detail(finder->feed, detail);
+    } else if (detail->kind == DETAIL_ARGUMENTS && finder->picked &&
+               finder->stack->len <= finder->picked->callers->len + 1) {
+        g_byte_array_append(finder->picked->arguments, detail->arguments.at,
+                            (unsigned)(detail->arguments.end - detail->arguments.at));
+    }
+}
+
+static void begin_track(struct sink *sink, const struct track *track)
+{
+    pick_next_track(&((struct finder *)sink)->place, track);
+}
+
+static void end_track(struct sink *sink, const struct track *track)
+{
+    struct finder *finder = (struct finder *)sink;
+    GArray *calls = finder->longest->calls;
+    if (finder->picked)
+        end_call(finder, 0, 0);
+    for (unsigned i = 0; finder->is_second && i < calls->len; i++) {
+        struct long_call *call = &g_array_index(calls, struct long_call, i);
+        if (call->callers && !call->thread) {
+            call->thread = words_track(track);
+            call->tid = track->tid;
+        }
+    }
+}
+
+/* Keeps the middle fifth of the sample. */
+static void keep_typical(struct finder *finder)
+{
+    GArray *sample = finder->sample;
+    g_array_sort(sample, longest_first);
+    if (!sample->len)
+        return;
+    finder->longest->typical_ns =
+        long_call_ns(&g_array_index(sample, struct long_call, sample->len / 2));
+    unsigned first = sample->len / 2 - sample->len / 10, count = 2 * (sample->len / 10) + 1;
+    g_array_set_size(g_array_remove_range(sample, 0, first), count);
+    g_array_sort(sample, pick_compare);
+    finder->longest->typical_count = count;
+}
+
+static void finish(struct finder *finder)
+{
+    struct longest *longest = finder->longest;
+    profile_end(finder->typical);
+    for (unsigned i = longest->calls->len; i-- > 0;) {
+        struct long_call *call = &g_array_index(longest->calls, struct long_call, i);
+        /* A running program's ring may have dropped it since the first replay. */
+        if (!call->callers)
+            g_array_remove_index(longest->calls, i);
+        else if (find(finder->sample, &call->place))
+            profile_merge(&longest->typical, &call->spent);
+    }
+    g_array_sort(longest->calls, longest_first);
+}
+
+static void long_call_clear(void *data)
+{
+    struct long_call *call = data;
+    g_free(call->thread);
+    g_clear_pointer(&call->callers, g_array_unref);
+    g_clear_pointer(&call->arguments, g_byte_array_unref);
+    profile_deinit(&call->spent);
+}
+
+bool longest_init(struct longest *longest, struct run *run, const char *pattern, unsigned count,
+                  GError **error)
+{
+    *longest = (struct longest){ .calls = g_array_new(false, false, sizeof(struct long_call)) };
+    g_array_set_clear_func(longest->calls, long_call_clear);
+    g_autoptr(GByteArray) matches = g_byte_array_new();
+    g_autoptr(GArray) sample = g_array_new(false, false, sizeof(struct long_call));
+    g_autoptr(GArray) stack = g_array_new(false, false, sizeof(uint32_t));
+    g_autoptr(GRand) random = g_rand_new_with_seed(1);
+    struct finder finder = { { begin_track, take, end_track, .take_detail = take_detail },
+                             longest,
+                             &run->catalog,
+                             pattern,
+                             matches,
+                             .wanted = count,
+                             .sample = sample,
+                             .random = random,
+                             .stack = stack };
+    if (!run_replay(run, &finder.sink, error))
+        return false;
+    keep_longest(&finder);
+    keep_typical(&finder);
+    g_array_sort(longest->calls, pick_compare);
+
+    finder.is_second = true;
+    finder.place = (struct pick){ 0 };
+    finder.typical = profile_begin(&longest->typical, &run->catalog);
+    bool done = !longest->count || run_replay(run, &finder.sink, error);
+    finish(&finder);
+    return done;
+}
+
+void longest_deinit(struct longest *longest)
+{
+    g_clear_pointer(&longest->calls, g_array_unref);
+    profile_deinit(&longest->typical);
+}

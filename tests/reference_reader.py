@@ -2,10 +2,10 @@
 
 import collections
 import struct
+import subprocess
 from dataclasses import dataclass, field
 
 import msgpack
-import zstandard
 
 CLOCK, TRACK, STACK, FRAME, ENTER, ENTER_QUIET, EXIT, UNWIND, SAMPLE, COUNT, TALLY, STALL, WAIT = (
     range(1, 14)
@@ -76,7 +76,7 @@ def read_trace(path):
                 kind, lane, sequence, covered = struct.unpack_from("<c2xIII", item)
                 body = item[19:]
                 if kind == b"Z":
-                    kind, body = b"E", zstandard.decompress(body[:covered])
+                    kind, body = b"E", subprocess.check_output(["zstd", "-d"], input=body[:covered])
                 blocks[kind, lane].append((sequence, body))
 
     for lane in {lane for kind, lane in blocks if kind == b"L"}:

@@ -1,12 +1,15 @@
 """The aarch64 runtime, cross-built and run under qemu. The native trace-view reads its traces."""
 
+import base64
+import re
 import shutil
 import time
 
 import pytest
 
 from harness import LONG, ROOT, TESTS, Lab, need_programs, unsanitized
-from test_cases import Case, check_timed_and_already_quiet, each_case
+from packages import arm_package
+from test_cases import CASES, Case, check_timed_and_already_quiet, each_case
 from test_model import by_function, model_paths
 
 pytestmark = unsanitized
@@ -74,7 +77,7 @@ def lab(tmp_path, build):
 @pytest.mark.parametrize(("cc", "flags"), BUILDS)
 def test_awkward_program(lab, build, case, cc, flags):
     if case.name in NEED_A_KERNEL:
-        pytest.skip("beyond qemu-user")
+        pytest.skip("left to test_under_a_real_kernel")
     if case.name == "many_threads" and not LONG:
         pytest.skip("slow under qemu: set FNTRACE_LONG_TESTS=1")
     built = Case(lab, case, cc, flags)
@@ -126,3 +129,81 @@ def test_large_pages(lab, page_bytes):
     lab.build("model.cpp")
     expected = model_paths(lab.trace(3, 4, 5000, level=3).stdout)
     assert lab.paths() == expected
+
+
+class UnrunCase(Case):
+    def run_untraced(self):
+        return None
+
+
+INIT = """#!/bin/busybox sh
+/bin/busybox --install -s /bin
+mount -t proc proc /proc; mount -t sysfs sys /sys; mount -t devtmpfs dev /dev
+for folder in {cases}/*; do
+    cd $folder; mkdir out
+    ./prog >out/plain.txt 2>/dev/null; echo $? >>out/plain.txt
+    for level in 2 3; do
+        export TRACE_LEVEL=$level TRACE_OUTPUT=out/$level/
+        TRACE_FILTER=all ./prog >out/$level.txt 2>/dev/null
+        echo $? >>out/$level.txt
+    done
+done
+cd {cases}; echo BEGIN; tar cz */out | base64; echo END; poweroff -f
+"""
+
+
+def boot(lab, build):
+    """Run the programs in `cases` under Debian's kernel, at the paths that they have here."""
+    depends = lab.run("dpkg-deb", "-f", arm_package("linux-image-cloud-arm64"), "Depends").stdout
+    lab.run("dpkg-deb", "-x", arm_package(depends.split()[0]), "kernel")
+    lab.run("dpkg-deb", "-x", arm_package("busybox-static"), "root")
+    root = lab.path / "root"
+    lab.write({"root/init": INIT.format(cases=lab.path / "cases")})
+    (root / "init").chmod(0o755)
+    for name in "proc", "sys", "dev", "tmp":
+        (root / name).mkdir()
+    for folder in lab.path / "cases", build / "lib":
+        shutil.copytree(folder, f"{root}{folder}", symlinks=True)
+    lab.run("sh", "-c", f"mkdir root/lib && cp -a /usr/{TARGET}/lib/*.so.* root/lib")
+    lab.run("sh", "-c", "cd root && find . | cpio -o -H newc >../initrd")
+    [kernel] = lab.path.glob("kernel/boot/vmlinuz-*")
+    machine = "-M virt -cpu max,pauth-impdef=on,sve=off -smp 2 -m 4G -nographic -nic none"
+    console = lab.run(
+        "qemu-system-aarch64",
+        *machine.split(),
+        "-no-reboot",
+        "-kernel",
+        kernel,
+        "-initrd",
+        "initrd",
+        "-append",
+        "console=ttyAMA0 loglevel=0 panic=-1",
+        timeout=1800,
+    ).stdout
+    found = re.search(r"BEGIN\n(.*)\nEND", console, re.DOTALL)
+    assert found, console[-2000:]
+    (lab.path / "results").write_bytes(base64.b64decode(found[1]))
+    lab.run("tar", "xf", "results", "-C", "cases")
+
+
+def test_under_a_real_kernel(lab, build):
+    """Its forks, signal frames, vDSO and clock source, on an emulated machine."""
+    need_programs("qemu-system-aarch64", "cpio")
+    cases = []
+    for folder in CASES:
+        if LONG or folder.name in [*NEED_A_KERNEL, *ONLY_TIMED, "signal_stacks"]:
+            own = ArmLab(lab.path / "cases" / folder.name, build)
+            own.path.mkdir(parents=True)
+            cases.append(UnrunCase(own, folder, "gcc", SIGNED))
+            cases[-1].build("-finstrument-functions", own.libs(*cases[-1].static))
+    boot(lab, build)
+    for case in cases:
+        out = case.lab.path / "out"
+        printed = {(out / f"{run}.txt").read_text() for run in ("plain", 2, 3)}
+        assert len(printed) == 1 and printed.pop().split()[-1] == str(case.status), case.folder
+        case.lab.traces = out / "3"
+        case.check_paths()
+        counts = case.fixed_counts()
+        case.lab.traces = out / "2"
+        assert case.fixed_counts() == counts, case.folder
+        assert case.lab.info()["processes"][0]["clock"] == "arch_sys_counter"

@@ -16,7 +16,10 @@ class Case:
         self.status = int(status)
         self.static = ["--static"] if (folder / "static").exists() else []
         self.build()
-        self.stdout = lab.run("./prog", status=self.status).stdout
+        self.stdout = self.run_untraced()
+
+    def run_untraced(self):
+        return self.lab.run("./prog", status=self.status).stdout
 
     def build(self, flags="", libs=(), **variables):
         self.lab.run("rm", "-rf", "plugins", "spool")

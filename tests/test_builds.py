@@ -74,6 +74,15 @@ def test_probes_get_the_compilers_own_answer(lab, cc, words):
     assert (wrapped.returncode, wrapped.stdout) == (own.returncode, own.stdout)
 
 
+def test_cure_for_an_inline_function_with_no_definition(lab):
+    lab.write({"i.c": "inline int zero(void) { return 0; }\nint main(void) { return zero(); }\n"})
+    failed = lab.run("trace-cc", "-O2", "i.c", env={"TRACE_CC": "gcc"}, status=1)
+    assert "undefined reference" in failed.stderr
+    lab.build(lab.path / "i.c", "-finstrument-functions-exclude-function-list=zero")
+    lab.trace()
+    assert lab.calls() == {"main": 1}
+
+
 def test_the_users_build_id_wins(lab):
     lab.build("small.c", "-Wl,--build-id=0xc0ffee00")
     assert "Build ID: c0ffee00" in lab.run("readelf", "-n", "prog").stdout
@@ -145,7 +154,9 @@ def test_coroutines(lab, cc, flags):
     assert sum(n for path, n in produced.items() if path.startswith("main;take;")) == 5
 
 
-@pytest.mark.parametrize("flags", ["", "-Wl,-z,now", "-static", "-static-pie", "-no-pie", "-shared"])
+@pytest.mark.parametrize(
+    "flags", ["", "-Wl,-z,now", "-static", "-static-pie", "-no-pie", "-shared"]
+)
 def test_ifunc_resolvers(lab, cc, flags):
     if flags == "-shared":
         lab.run("trace-cc", "-O2", "-fPIC", "-shared", "-Wl,-z,now", PROGRAMS / "ifunc.c", "-ol.so")

@@ -151,7 +151,8 @@ def test_man_pages_have_every_command_and_option(lab):
             "man", "--warnings", "-M", PREFIX / "share/man", *words, env={"MANWIDTH": "1000"}
         )
         assert page.stderr == "" and re.search(r"NAME.*SYNOPSIS.*EXAMPLES", page.stdout, re.DOTALL)
-        for option in set(re.findall(r"--[a-z-]+", lab.run(*words, "--help").stdout)) - {"--help"}:
+        listing = lab.run(*words, "--help-all" if words[1:] else "--help").stdout
+        for option in re.findall(r"--(?!help)[a-z-]+", listing):
             assert option in page.stdout
 
 
@@ -160,6 +161,7 @@ def test_man_pages_have_every_command_and_option(lab):
     [
         ("trace-view summ", ["summary"]),
         ("trace-view summary --so", ["--sort="]),
+        ("trace-view summary --thr", ["--thread="]),
         ("trace-view --max-sl", ["--max-slices="]),
         ("trace-view seal --max-sl", []),
         ("trace-run --filt", ["--filter="]),

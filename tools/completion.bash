@@ -2,7 +2,7 @@
 # shellcheck shell=bash
 
 _fntrace_options() {
-    "$@" --help 2>/dev/null | sed -n 's/^ *\(-[a-zA-Z], \)\?\(--[a-z][a-z-]*=\?\).*/\2/p'
+    "$@" --help-all 2>/dev/null | sed -n 's/^ *\(-[a-zA-Z], \)\?\(--[a-z][a-z-]*=\?\).*/\2/p'
 }
 
 _fntrace_offer() {

@@ -76,7 +76,7 @@ static char *name_among(const struct symbol *symbols, size_t count)
     if (count == 1)
         return g_steal_pointer(&name);
     g_autoptr(GHashTable) seen = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    const char *other = NULL;
+    const char *other = symbols->name;
     for (size_t i = 0; i < count; i++)
         other = g_hash_table_add(seen, essential_name(symbols[i].name)) ? symbols[i].name : other;
     if (g_hash_table_size(seen) == 1)

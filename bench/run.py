@@ -248,7 +248,9 @@ def main() -> None:
         if "large" in args.parts:
             large_trace(bench)
         if "building" in args.parts:
-            print_table(["building and naming", "measured"], building.figures(bench.scratch, args.runs))
+            print_table(
+                ["building and naming", "measured"], building.figures(bench.scratch, args.runs)
+            )
 
 
 if __name__ == "__main__":

@@ -36,6 +36,13 @@ struct work {
     };
 };
 
+struct launched_work {
+    const struct work *work;
+    uint64_t serial;     /* tells the work apart within the run; from 1 */
+    size_t launch_depth; /* of the call that launched it, at most; 0 if that is not known */
+    bool is_early;       /* by the two clocks, it began before its launch */
+};
+
 enum detail_kind {
     /* Belongs to the innermost call, and comes directly before its last exit. */
     DETAIL_ARGUMENTS,
@@ -62,11 +69,7 @@ struct detail {
     uint32_t name; /* in the catalog */
     union {
         struct arguments arguments;
-        struct {
-            const struct work *work;
-            uint64_t serial;     /* tells the work apart within the run; from 1 */
-            size_t launch_depth; /* of the call that launched it; 0 if that is not known */
-        } work;
+        struct launched_work work;
         double number;
         uint64_t id;
         /* Time used since the start. `name` is the thread's stage, or FUNCTION_UNKNOWN. */

@@ -35,7 +35,7 @@ static const uint16_t *end_of_tail(struct trace *trace, const struct extent *ext
 
     /* A kill can leave the operands of one event, without its first word. */
     for (const uint16_t *at = end; !trace->live && at < limit; at++) {
-        if (*at && (at == end || at - end > EVENT_LIMIT_WORDS)) {
+        if (*at && (at == end || at - end > LONG_EVENT_LIMIT_WORDS)) {
             trace_note_damage(trace, extent->offset + (size_t)(end - start) * 2,
                               "a block's events break off");
             break;
@@ -74,11 +74,11 @@ size_t event_codec_pack(struct event_codec *codec, struct event_words words, voi
     return size_bytes;
 }
 
-bool event_operands(const uint16_t *event, uint64_t operands[OP_OPERAND_LIMIT])
+bool event_read_operands(const uint16_t *event, uint64_t *operands, size_t count)
 {
     const unsigned char *at = (const unsigned char *)(event + 1);
     const unsigned char *end = (const unsigned char *)(event + event_length(*event));
-    for (size_t i = 0; i < OP_OPERAND_LIMIT; i++) {
+    for (size_t i = 0; i < count; i++) {
         operands[i] = 0;
         for (unsigned shift = 0; at < end; shift += 7) {
             bool more = *at & 0x80;

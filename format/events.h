@@ -37,7 +37,12 @@ static inline size_t event_length(uint16_t word)
 }
 
 /* Decodes the operands of a long event; the missing ones are 0. False if they overrun it. */
-bool event_operands(const uint16_t *event, uint64_t operands[OP_OPERAND_LIMIT]);
+bool event_read_operands(const uint16_t *event, uint64_t *operands, size_t count);
+
+static inline bool event_operands(const uint16_t *event, uint64_t operands[OP_OPERAND_LIMIT])
+{
+    return event_read_operands(event, operands, OP_OPERAND_LIMIT);
+}
 
 /* The first block worth reading. A lane's very first is not part of the ring, and may be left
  * from long before all the others. */

@@ -141,6 +141,7 @@ static void index_record(struct indexer *indexer, const struct extent *extent)
         return;
     }
     g_array_append_val(trace->kept, *extent);
+    facts_take(&trace->facts, indexer->catalog, &fields);
     if (fields_are(&fields, "module")) {
         struct binary *binary = catalog_add_binary(indexer->catalog, &fields);
         binary->live_pid = trace->live ? trace->pid : binary->live_pid;
@@ -161,9 +162,10 @@ static void index_status(struct indexer *indexer, const struct extent *extent,
                          const struct block *block)
 {
     struct trace *trace = indexer->trace;
-    if (extent->size_bytes < sizeof *block + sizeof trace->status)
+    if (extent->size_bytes < sizeof *block + offsetof(struct status, request))
         return;
-    memcpy(&trace->status, block + 1, sizeof trace->status);
+    memcpy(&trace->status, block + 1,
+           MIN(sizeof trace->status, extent->size_bytes - sizeof *block));
     trace->status_offset = extent->offset + sizeof *block;
     check_moment(trace, extent, &trace->status.exited);
     check_moment(trace, extent, &trace->status.stopped);
@@ -263,6 +265,8 @@ void trace_index(struct trace *trace, struct catalog *catalog)
     g_autoptr(GHashTable) modules = g_hash_table_new(NULL, NULL);
     g_autoptr(GHashTable) lanes = g_hash_table_new(NULL, NULL);
     struct indexer indexer = { trace, catalog, modules, lanes };
+    trace->catalog = catalog;
+    facts_init(&trace->facts);
     trace->kept = g_array_new(false, false, sizeof(struct extent));
     trace->functions = g_array_new(false, true, sizeof(uint32_t));
     trace->lanes = g_ptr_array_new_with_free_func(lane_index_destroy);

@@ -129,6 +129,20 @@ static inline const char *stop_reason_text(uint32_t reason)
     return reason && reason < STOP_REASONS ? texts[reason] : "the cause is not known";
 }
 
+enum request_part {
+    REQUEST_PAUSE = 1,
+    REQUEST_RESUME = 2,
+    REQUEST_FILTER = 4,
+    REQUEST_LEVEL = 8,
+};
+
+/* The file's owner asks the program for a change: it fills this in, adds one to `asked`, and wakes
+ * that word as a futex. The program copies `asked` to `served` when it has complied. */
+struct request {
+    uint64_t filter;
+    uint32_t level, parts, asked, served;
+};
+
 /* Body of the one BLOCK_STATUS. */
 struct status {
     uint64_t size_bytes; /* the file is at least this long unless it was cut */
@@ -141,8 +155,18 @@ struct status {
     uint32_t snapshots_refused;
     uint32_t lost_hooks;
     uint32_t lanes; /* that many have a BLOCK_LANE */
+    struct request request;
+    uint64_t filter, filter_ever; /* the present mask, and every bit that it has had */
+    uint32_t level, paused, pauses;
+    uint32_t lost_scopes;
+    uint64_t dropped_work, untimed_work;
+    uint32_t work_lane; /* 1 more than the number of the lane that holds OP_WORK; or 0 */
+    uint32_t sampler_failed;
 };
 
+/* A function id with this bit is a call that rules or the filter leave out. */
+#define FUNCTION_HIDDEN (1U << 31)
+#define NAME_LIMIT (1U << 18)
 #define MIRROR_FRAMES 256
 #define THREAD_NAME_BYTES 16
 
@@ -204,7 +228,7 @@ static inline uint32_t short_enter(uint64_t ticks, uint32_t function)
 enum op {
     OP_CLOCK = 1,   /* ns, ns per tick << RATE_SHIFT */
     OP_TRACK,       /* kind, serial, tid, name (two operands of 8 bytes) */
-    OP_STACK,       /* depth, listed: that many OP_FRAME follow, outermost first */
+    OP_STACK,       /* depth, listed, open scopes: `listed` OP_FRAME follow, outermost first */
     OP_FRAME,       /* function, quiet */
     OP_ENTER,       /* ticks, function */
     OP_ENTER_QUIET, /* ticks, function */
@@ -215,11 +239,63 @@ enum op {
     OP_TALLY,       /* function, calls, running total: path unknown */
     OP_STALL,       /* ticks, length in ticks: the tick was late until now */
     OP_WAIT,        /* ticks */
+    OP_CUT,         /* the open calls and scopes are no longer recorded */
+    OP_TEXT,        /* bytes, not operands: the name or the value in the next event */
+    OP_OPEN_SCOPE,  /* name, bound, depth of calls: the innermost ones come before an OP_STACK */
+    OP_SCOPE,       /* ticks, name, bound to its function */
+    OP_SCOPE_END,   /* ticks, scopes above it, left by a jump, a CUDA call's result */
+    OP_ARGUMENT,    /* key, type, value, 1 + scopes above its own; or 0 for the next event */
+    OP_CUDA_CALL,   /* ticks, name, correlation: a scope; with no name, only a launch's place */
+    OP_MARK,        /* ticks, name */
+    OP_ACTIVITY,    /* ticks, name, id: it begins; with no name, it ends */
+    OP_SPAN,        /* ticks, name, track, start ns, length ns */
+    OP_COUNTER,     /* ticks, name, a double with its bytes reversed, sampled */
+    OP_FLOW,        /* ticks, name, id, is the consumer */
+    OP_ALLOCATE,    /* ticks, place, address, order, bytes */
+    OP_FREE,        /* ticks, place, address, order */
+    OP_STEP,        /* ticks, enum step_edge, step, epoch */
+    OP_FIGURE,      /* ticks, enum step_figure, value */
+    OP_CPU,         /* ticks, stage, enum cpu_owner, tid, user us, system us */
+    OP_WORK,        /* enum work_operand */
     OPS
 };
 
-#define OP_OPERAND_LIMIT 5
+/* Reversed, a round number makes a short varint. */
+static inline uint64_t real_operand(double value)
+{
+    uint64_t bits;
+    __builtin_memcpy(&bits, &value, sizeof bits);
+    return __builtin_bswap64(bits);
+}
+
+/* In the `number` of a CUDA call's name, above its callback id: it should give a device work. */
+#define CUDA_CALL_LAUNCHES (1U << 31)
+#define CUDA_CALL_ID_BITS (CUDA_CALL_LAUNCHES - 1)
+
+#define RESIDENT_NAME "resident bytes"
+
+enum step_edge { EDGE_STEP_END, EDGE_EPOCH_END, EDGE_STEP_BEGIN, STEP_EDGES };
+
+/* The type of the name says what follows WORK_DETAILS; docs/format.md lists that. */
+enum work_operand {
+    WORK_NAME,
+    WORK_CORRELATION,
+    WORK_START_NS,
+    WORK_LENGTH_NS,
+    WORK_DEVICE,
+    WORK_CONTEXT,
+    WORK_STREAM,
+    WORK_GRAPH,
+    WORK_GRAPH_NODE,
+    WORK_DETAILS,
+    WORK_OPERAND_LIMIT = WORK_DETAILS + 14
+};
+
+#define OP_OPERAND_LIMIT 6
+/* Any event but OP_TEXT and OP_WORK fits in the first, and those in the second. */
 #define EVENT_LIMIT_WORDS 32
+#define LONG_EVENT_LIMIT_WORDS 255
+#define TEXT_LIMIT_BYTES 500
 
 enum track_kind {
     TRACK_THREAD,
@@ -247,7 +323,8 @@ enum name_type {
     NAME_MEMSET,
     NAME_WAIT,     /* for a stream, an event or a device */
     NAME_OVERHEAD, /* CUPTI's or the driver's own work */
-    NAME_LABEL,    /* of a counter, a flow, a place, a stage, a track or an argument */
+    NAME_PLACE,    /* of memory */
+    NAME_LABEL,    /* of a counter, a flow, a stage, a track or an argument */
     NAME_TYPES
 };
 
@@ -255,7 +332,7 @@ static inline const char *name_type_text(enum name_type type)
 {
     static const char *const texts[NAME_TYPES] = {
         "function", "scope", "nvtx",   "cuda-api", "mark",     "activity", "span",
-        "kernel",   "copy",  "memset", "wait",     "overhead", "label",
+        "kernel",   "copy",  "memset", "wait",     "overhead", "place",    "label",
     };
     return texts[type];
 }

@@ -1,118 +1,95 @@
 /* Decodes each lane's blocks in order, and ends it with what its state block and ledger add. */
-#include "format/events.h"
-#include "format/nesting.h"
-
-/* No trace is this long, and sums of such times do not overflow. */
-#define TIME_LIMIT_NS (1ULL << 62)
-
-struct last_count {
-    const struct lane_index *lane;
-    uint32_t total;
-};
-
-struct decoder {
-    struct nesting nesting;
-    struct trace *trace;
-    const struct lane_index *lane;
-    struct event_codec codec;
-    const uint32_t *functions;
-    size_t function_count;
-
-    uint64_t anchor_ns, rate, ticks; /* `ticks` have passed since the anchor */
-    struct track track;
-    bool in_track;
-    GArray *listed; /* struct open_call: the frames of an OP_STACK so far */
-    size_t frames_due, stated_depth;
-    struct last_count *last_counts; /* by function id */
-    uint64_t end_ns;                /* the last time at which the process is known to have lived */
-};
-
-static inline uint64_t to_ns(const struct decoder *decoder, uint64_t ticks)
-{
-    return (uint64_t)((unsigned __int128)ticks * decoder->rate >> RATE_SHIFT) % TIME_LIMIT_NS;
-}
-
-/* A new anchor can lie a few nanoseconds before the time reached from the old one. */
-static inline void advance(struct decoder *decoder, uint64_t ticks)
-{
-    decoder->ticks += ticks;
-    uint64_t ns = decoder->anchor_ns + to_ns(decoder, decoder->ticks);
-    decoder->nesting.now_ns = MAX(decoder->nesting.now_ns, ns);
-}
+#include "format/decoder.h"
 
 /* Id 0 is what the runtime writes for a function it could not define as the recording stopped. */
-static inline bool look_up(const struct decoder *decoder, uint64_t id, uint32_t *function)
+static inline bool look_up(const struct decoder *decoder, uint64_t id, struct open_call *call)
 {
-    *function = id < decoder->function_count ? decoder->functions[id] : FUNCTION_UNKNOWN;
-    return G_LIKELY(*function != FUNCTION_UNKNOWN) || id == 0 || decoder->trace->damage->len;
+    call->function = id < decoder->function_count ? decoder->functions[id] : FUNCTION_UNKNOWN;
+    if (G_LIKELY(call->function != FUNCTION_UNKNOWN))
+        return true;
+    call->flags |= id >> 31 == 1 ? CALL_LEFT_OUT : 0;
+    return id == 0 || id >> 31 == 1 || decoder->trace->damage->len;
 }
 
 static inline bool enter(struct decoder *decoder, uint64_t ticks, uint64_t id, unsigned flags)
 {
-    uint32_t function;
-    if (G_UNLIKELY(!look_up(decoder, id, &function) || decoder->nesting.depth >= DEPTH_LIMIT))
+    struct open_call call = { .flags = flags };
+    if (G_UNLIKELY(!look_up(decoder, id, &call) || decoder->nesting.depth >= DEPTH_LIMIT))
         return false;
-    advance(decoder, ticks);
-    nesting_enter(&decoder->nesting, function, flags);
+    decoder_advance(decoder, ticks);
+    nesting_enter(&decoder->nesting, call.function, call.flags);
     return true;
 }
 
 static void end_track(struct decoder *decoder, unsigned flags)
 {
     struct sink *sink = decoder->nesting.sink;
-    nesting_close(&decoder->nesting, 0, flags);
+    nesting_close(&decoder->nesting, flags);
     nesting_flush(&decoder->nesting);
     if (decoder->in_track && sink->end_track)
         sink->end_track(sink, &decoder->track);
     decoder->in_track = false;
 }
 
-static bool take_track(struct decoder *decoder, const uint64_t *operands)
+static void begin_track(struct decoder *decoder)
 {
     struct sink *sink = decoder->nesting.sink;
+    if (sink->begin_track)
+        sink->begin_track(sink, &decoder->track);
+    decoder->in_track = true;
+}
+
+static bool take_track(struct decoder *decoder, const uint64_t *operands)
+{
     bool is_new = !decoder->in_track || decoder->track.serial != operands[1];
-    if (operands[0] > TRACK_SIGNAL)
+    if (operands[0] > TRACK_SERVICE)
         return false;
     if (is_new) {
         end_track(decoder, CALL_CUT);
         decoder->track = (struct track){ decoder->trace, (enum track_kind)operands[0], operands[1],
                                          (uint32_t)operands[2], .name = "" };
+        if (operands[0] == TRACK_THREAD)
+            decoder->track.label = facts_label(&decoder->trace->facts, "thread", operands[2]);
     }
     memcpy(decoder->track.name, &operands[3], THREAD_NAME_BYTES);
-    if (is_new && sink->begin_track)
-        sink->begin_track(sink, &decoder->track);
-    decoder->in_track = true;
+    if (is_new)
+        begin_track(decoder);
     return true;
 }
 
 static bool take_stack(struct decoder *decoder, enum op op, const uint64_t *operands)
 {
+    struct statement *statement = &decoder->statement;
     if (op == OP_STACK) {
-        if (operands[0] > DEPTH_LIMIT || operands[1] > operands[0])
+        if (operands[0] > DEPTH_LIMIT || operands[1] > operands[0] || operands[2] > DEPTH_LIMIT ||
+            operands[2] < statement->scopes->len)
             return false;
-        g_array_set_size(decoder->listed, 0);
-        decoder->stated_depth = operands[0];
+        g_array_set_size(statement->calls, 0);
+        statement->depth = operands[0];
+        statement->scope_count = operands[2];
         decoder->frames_due = operands[1];
     } else {
         struct open_call call = { .flags = operands[1] ? CALL_QUIET : 0 };
-        if (!decoder->frames_due || !look_up(decoder, operands[0], &call.function))
+        if (!decoder->frames_due || !look_up(decoder, operands[0], &call))
             return false;
-        g_array_append_val(decoder->listed, call);
+        g_array_append_val(statement->calls, call);
         decoder->frames_due--;
     }
-    if (!decoder->frames_due)
-        nesting_restate(&decoder->nesting, (const struct open_call *)decoder->listed->data,
-                        decoder->listed->len, decoder->stated_depth);
+    if (!decoder->frames_due) {
+        statement->scope_count = MAX(statement->scope_count, statement->scopes->len);
+        nesting_restate(&decoder->nesting, statement);
+        g_array_set_size(statement->scopes, 0);
+    }
     return true;
 }
 
 static bool take_count(struct decoder *decoder, enum op op, const uint64_t *operands)
 {
     struct nesting *nesting = &decoder->nesting;
-    uint32_t function;
-    if (!look_up(decoder, operands[0], &function) || operands[1] > COUNT_PERIOD_LIMIT)
+    struct open_call call = { 0 };
+    if (!look_up(decoder, operands[0], &call) || call.flags || operands[1] > COUNT_PERIOD_LIMIT)
         return false;
-    uint32_t calls = (uint32_t)operands[1], total = (uint32_t)operands[2];
+    uint32_t function = call.function, calls = (uint32_t)operands[1], total = (uint32_t)operands[2];
     if (function != FUNCTION_UNKNOWN) {
         /* A hook that a signal handler jumped out of may have reported some of them already. */
         struct last_count *last = &decoder->last_counts[operands[0]];
@@ -120,8 +97,8 @@ static bool take_count(struct decoder *decoder, enum op op, const uint64_t *oper
             calls = MIN(calls, total - last->total);
         *last = (struct last_count){ decoder->lane, total };
     }
-    bool has_path =
-        op == OP_COUNT && nesting->depth && nesting->calls[nesting->depth - 1].function == function;
+    const struct open_call *innermost = op == OP_COUNT ? nesting_innermost(nesting) : NULL;
+    bool has_path = innermost && innermost->function == function;
     nesting_emit(nesting, has_path ? EVENT_COUNT : EVENT_TALLY, calls, function, 0);
     return true;
 }
@@ -131,14 +108,18 @@ static bool take_long(struct decoder *decoder, const uint16_t *event)
     struct nesting *nesting = &decoder->nesting;
     enum op op = (*event >> 2) & 0x3f;
     uint64_t operands[OP_OPERAND_LIMIT];
-    if (!event_operands(event, operands) || (!decoder->in_track && op > OP_TRACK))
+    if (!decoder->in_track && op > OP_TRACK)
+        return false;
+    if (op >= OP_TEXT)
+        return decoder_take_annotation(decoder, op, event);
+    if (!event_operands(event, operands))
         return false;
     switch (op) {
     case OP_CLOCK:
         decoder->anchor_ns = operands[0] % TIME_LIMIT_NS;
         decoder->rate = operands[1];
         decoder->ticks = 0;
-        advance(decoder, 0);
+        decoder_advance(decoder, 0);
         return true;
     case OP_TRACK:
         return take_track(decoder, operands);
@@ -150,22 +131,25 @@ static bool take_long(struct decoder *decoder, const uint16_t *event)
         return enter(decoder, operands[0], operands[1], op == OP_ENTER ? 0 : CALL_QUIET);
     case OP_EXIT:
     case OP_UNWIND:
-        advance(decoder, operands[0]);
+        decoder_advance(decoder, operands[0]);
         return nesting_exit(nesting, op == OP_EXIT ? 0 : CALL_UNWOUND);
     case OP_SAMPLE:
-        if (nesting->depth && (nesting->calls[nesting->depth - 1].flags & CALL_QUIET))
-            nesting_emit(nesting, EVENT_SAMPLE, to_ns(decoder, operands[0]), 0, 0);
+        if (nesting_innermost(nesting) && (nesting_innermost(nesting)->flags & CALL_QUIET))
+            nesting_emit(nesting, EVENT_SAMPLE, decoder_ns(decoder, operands[0]), 0, 0);
         return true;
     case OP_COUNT:
     case OP_TALLY:
         return take_count(decoder, op, operands);
     case OP_STALL:
-        advance(decoder, operands[0]);
+        decoder_advance(decoder, operands[0]);
         nesting_emit(nesting, EVENT_STALL, nesting->now_ns,
-                     (uint32_t)MIN(to_ns(decoder, operands[1]) / 1000, UINT32_MAX), 0);
+                     (uint32_t)MIN(decoder_ns(decoder, operands[1]) / 1000, UINT32_MAX), 0);
         return true;
     case OP_WAIT:
-        advance(decoder, operands[0]);
+        decoder_advance(decoder, operands[0]);
+        return true;
+    case OP_CUT:
+        nesting_close(nesting, CALL_CUT);
         return true;
     default:
         return false;
@@ -176,19 +160,27 @@ static bool take_long(struct decoder *decoder, const uint16_t *event)
 static const uint16_t *take_words(struct decoder *decoder, struct event_words words)
 {
     const uint16_t *at = words.start;
+    decoder->end = words.end;
     while (at < words.end) {
         uint16_t word = *at;
         size_t length = event_length(word);
         if (word & 1) {
-            advance(decoder, word >> 1);
+            decoder_advance(decoder, word >> 1);
             if (!nesting_exit(&decoder->nesting, 0))
                 break;
-        } else if (!length || length > (size_t)(words.end - at) ||
-                   !(word & 2 ? decoder->in_track && enter(decoder, word >> 2, at[1], 0)
-                              : take_long(decoder, at))) {
-            break;
+            at++;
+        } else if (!length || length > (size_t)(words.end - at)) {
+            return at;
+        } else if (word & 2) {
+            if (!decoder->in_track || !enter(decoder, word >> 2, at[1], 0))
+                break;
+            at += 2;
+        } else {
+            decoder->after = at + length;
+            if (!take_long(decoder, at))
+                break;
+            at = decoder->after;
         }
-        at += length;
     }
     return at;
 }
@@ -198,7 +190,8 @@ static bool take_block(struct decoder *decoder, const struct extent *extent)
     struct event_words words;
     if (!event_codec_load(&decoder->codec, decoder->trace, extent, &words))
         return false;
-    decoder->frames_due = 0;
+    decoder->frames_due = decoder->statement.scopes->len = 0;
+    decoder->has_text = false;
     const uint16_t *stop = take_words(decoder, words);
     /* A live program may call a function that it defined after the ledgers were read. */
     if (stop != words.end && !trace_is_moving(decoder->trace))
@@ -228,12 +221,12 @@ static void add_open_calls(struct decoder *decoder, const struct lane_state *sta
     bool start_known = state->mirror_open.inverse == ~state->mirror_open.ns;
     uint64_t start_ns = start_known ? MIN(state->mirror_open.ns, decoder->end_ns) : decoder->end_ns;
     for (unsigned i = 0; i < MIRROR_FRAMES; i++) {
-        uint32_t function;
+        struct open_call call = { .flags = CALL_QUIET };
         uint32_t id = state->mirror[(nesting_true_depth(nesting) + 1) % MIRROR_FRAMES];
-        if (!id || !look_up(decoder, id, &function))
+        if (!id || !look_up(decoder, id, &call))
             break;
         nesting->now_ns = MAX(nesting->now_ns, start_ns);
-        nesting_enter(nesting, function, CALL_QUIET);
+        nesting_enter(nesting, call.function, call.flags);
     }
     nesting->now_ns = MAX(nesting->now_ns, decoder->end_ns);
 }
@@ -278,8 +271,10 @@ static void take_lane(struct decoder *decoder, const struct lane_index *lane)
         }
         if (extent->sequence < expected)
             continue;
-        if (!whole)
-            nesting_close(&decoder->nesting, 0, CALL_CUT);
+        if (!whole) {
+            nesting_close(&decoder->nesting, CALL_CUT);
+            decoder->arguments->len = 0;
+        }
         whole = take_block(decoder, extent);
         trace->dropped = trace->dropped || (!whole && trace->live && trace->ring_bytes);
         expected = extent->sequence + 1;
@@ -309,13 +304,54 @@ static uint64_t find_end(struct decoder *decoder)
     return end_ns;
 }
 
-void trace_replay(struct trace *trace, struct sink *sink)
+static bool holds_work(const struct trace *trace, const struct lane_index *lane)
+{
+    return lane->number + 1 == trace->status.work_lane;
+}
+
+/* Device work comes late and in no order, so it is read before the calls that launched it. */
+static bool gather_work(struct decoder *decoder, bool wanted, GError **error)
+{
+    struct trace *trace = decoder->trace;
+    struct join *join = wanted && trace->status.work_lane ? join_create(trace->first_serial) : NULL;
+    decoder->gathering = join;
+    for (unsigned i = 0; trace->status.work_lane && i < trace->lanes->len; i++) {
+        if (holds_work(trace, trace->lanes->pdata[i]))
+            take_lane(decoder, trace->lanes->pdata[i]);
+    }
+    decoder->gathering = NULL;
+    decoder->join = join;
+    if (join)
+        trace->facts.work_without_launch = trace->facts.launches_without_work = 0;
+    return !join || join_close(join, error);
+}
+
+static void take_tracks(struct decoder *decoder)
+{
+    struct trace *trace = decoder->trace;
+    for (unsigned i = 0; i < trace->lanes->len; i++) {
+        if (!holds_work(trace, trace->lanes->pdata[i]))
+            take_lane(decoder, trace->lanes->pdata[i]);
+    }
+    if (decoder->join) {
+        decoder->track = (struct track){ trace, TRACK_SERVICE, .name = "" };
+        decoder->nesting.now_ns = 0;
+        begin_track(decoder);
+        decoder_give_unlaunched(decoder);
+        end_track(decoder, 0);
+    }
+}
+
+bool trace_replay(struct trace *trace, struct sink *sink, GError **error)
 {
     g_autofree struct decoder *decoder = g_new0(struct decoder, 1);
-    g_autoptr(GArray) listed = g_array_new(false, false, sizeof(struct open_call));
+    g_autoptr(GArray) calls = g_array_new(false, false, sizeof(struct open_call));
+    g_autoptr(GArray) scopes = g_array_new(false, false, sizeof(struct open_scope));
+    g_autoptr(GByteArray) arguments = g_byte_array_new();
     g_autofree struct last_count *last_counts = g_new0(struct last_count, trace->functions->len);
     decoder->trace = trace;
-    decoder->listed = listed;
+    decoder->statement = (struct statement){ calls, scopes, 0, 0 };
+    decoder->arguments = arguments;
     decoder->last_counts = last_counts;
     decoder->functions = (const uint32_t *)trace->functions->data;
     decoder->function_count = trace->functions->len;
@@ -325,10 +361,18 @@ void trace_replay(struct trace *trace, struct sink *sink)
     static struct sink nowhere;
     decoder->nesting.sink = &nowhere;
     decoder->end_ns = find_end(decoder);
+    decoder->derived = derived_create(trace);
+    bool done = gather_work(decoder, sink->take_detail, error);
     decoder->nesting.sink = sink;
-    for (unsigned i = 0; i < trace->lanes->len; i++)
-        take_lane(decoder, trace->lanes->pdata[i]);
+    if (done) {
+        take_tracks(decoder);
+        done = derived_give(decoder->derived, &decoder->nesting,
+                            sink->wants_devices ? decoder->join : NULL, decoder->end_ns, error);
+    }
 
+    g_clear_pointer(&decoder->join, join_destroy);
+    derived_destroy(decoder->derived);
     event_codec_deinit(&decoder->codec);
-    g_free(decoder->nesting.calls);
+    nesting_deinit(&decoder->nesting);
+    return done;
 }

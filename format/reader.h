@@ -49,7 +49,7 @@ struct track {
     uint64_t serial;
     uint32_t tid;
     char name[THREAD_NAME_BYTES + 1]; /* final only at the track's end; perhaps not UTF-8 */
-    const char *label;                /* in place of the name, from TRACK_ACTIVITY on */
+    const char *label;                /* in place of the name, or NULL */
     uint32_t device;                  /* of a TRACK_DEVICE */
 };
 
@@ -64,5 +64,5 @@ struct sink {
     bool wants_devices;
 };
 
-/* Gives all that can be read. Damage is noted in the trace. */
-void trace_replay(struct trace *trace, struct sink *sink);
+/* Gives all that can be read. Damage is noted in the trace; only a temporary file can fail. */
+bool trace_replay(struct trace *trace, struct sink *sink, GError **error);

@@ -137,6 +137,7 @@ bool run_init(struct run *run, char *const *paths, bool all, GError **error)
         if (!trace_reopen(run_trace(run, i), error))
             return false;
         trace_index(run_trace(run, i), &run->catalog);
+        run_trace(run, i)->first_serial = (uint64_t)i << 40;
         trace_close(run_trace(run, i));
     }
     return true;
@@ -158,29 +159,36 @@ static bool replay_file(struct run *run, struct trace *trace, struct sink *sink,
         return false;
     struct shifter shifter;
     trace->progress = &run->progress;
-    trace_replay(trace, trace->shift_ns
-                            ? shifter_init(&shifter, trace->shift_ns, &run->catalog, sink)
-                            : sink);
+    bool done = trace_replay(
+        trace,
+        trace->shift_ns ? shifter_init(&shifter, trace->shift_ns, &run->catalog, sink) : sink,
+        error);
     trace->progress = NULL;
     trace_close(trace);
-    return true;
+    return done;
 }
 
-bool run_replay(struct run *run, struct sink *sink, GError **error)
+bool run_replay_whole(struct run *run, struct sink *sink, GError **error)
 {
-    struct sink *filter =
-        run->selection ? filter_create(run->selection, &run->catalog, sink) : NULL;
     struct progress *progress = &run->progress;
     progress->done_bytes = progress->all_bytes = 0;
     for (unsigned i = 0; i < run->traces->len; i++)
         progress->all_bytes += run_trace(run, i)->size_bytes;
     bool done = true;
     for (unsigned i = 0; done && i < run->traces->len; i++)
-        done = replay_file(run, run_trace(run, i), filter ?: sink, error);
-    g_clear_pointer(&filter, filter_destroy);
+        done = replay_file(run, run_trace(run, i), sink, error);
     progress->done_bytes = progress->all_bytes;
     if (progress->show)
         progress->show(progress);
+    return done;
+}
+
+bool run_replay(struct run *run, struct sink *sink, GError **error)
+{
+    struct sink *filter =
+        run->selection ? filter_create(run->selection, &run->catalog, sink) : NULL;
+    bool done = run_replay_whole(run, filter ?: sink, error);
+    g_clear_pointer(&filter, filter_destroy);
     return done;
 }
 

@@ -24,6 +24,8 @@ void run_deinit(struct run *run);
 
 /* Gives what is selected, with the times of all processes on one clock. */
 bool run_replay(struct run *run, struct sink *sink, GError **error);
+/* The same, with no regard to a selection. */
+bool run_replay_whole(struct run *run, struct sink *sink, GError **error);
 bool run_is_damaged(const struct run *run);
 
 static inline struct trace *run_trace(const struct run *run, unsigned index)

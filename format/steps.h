@@ -7,7 +7,7 @@ struct step {
     const struct trace *trace;
     uint64_t number, epoch; /* both from 1; numbers go on across epochs */
     uint64_t start_ns, end_ns;
-    bool is_partial; /* its start is not known, and is taken from the first event before its end */
+    bool is_partial; /* its true start or end is not known */
 };
 
 /* The steps, as struct step, by process and then by time. With `name`, they are the outermost calls
@@ -17,4 +17,5 @@ GArray *steps_find(struct run *run, const char *name, GError **error);
 
 /* Keeps the steps, or the epochs, in a range such as "7", "3-5" or "10-". Fails if that leaves
  * none, and says which there are. */
+bool steps_keep(GArray *steps, bool by_epoch, uint64_t first, uint64_t last, GError **error);
 bool steps_narrow(GArray *steps, bool by_epoch, const char *range, GError **error);

@@ -1,7 +1,7 @@
 /* One trace file: its header, an index of its blocks, and the damage found in it. */
 #pragma once
 
-#include "format/catalog.h"
+#include "format/facts.h"
 #include "format/layout.h"
 
 /* Where a top-level object is. Records have the kind 0. */
@@ -50,6 +50,9 @@ struct trace {
     int wait_status;
     bool replaced; /* a later file of the run has the same process: it called exec */
 
+    struct catalog *catalog; /* the run's */
+    struct facts facts;
+    uint64_t first_serial; /* of its device work */
     struct status status;
     uint64_t status_offset; /* of that block's body; 0 if it is missing */
     GArray *kept;           /* struct extent: the records and ledgers that a seal copies */

@@ -19,13 +19,16 @@ if(FNTRACE_SANITIZE)
   add_compile_options(-fsanitize=undefined -fsanitize-undefined-trap-on-error)
 endif()
 file(RELATIVE_PATH lib_to_bin ${CMAKE_INSTALL_FULL_LIBDIR} ${CMAKE_INSTALL_FULL_BINDIR})
-add_compile_definitions(LIB_TO_BIN="${lib_to_bin}" INSTALL_BINDIR="${CMAKE_INSTALL_FULL_BINDIR}")
+add_compile_definitions(LIB_TO_BIN="${lib_to_bin}" INSTALL_BINDIR="${CMAKE_INSTALL_FULL_BINDIR}"
+  INSTALL_LIBDIR="${CMAKE_INSTALL_FULL_LIBDIR}" COLLECTOR_NAME="libfntrace-cuda.so")
 include_directories(SYSTEM ${MSGPACK_INCLUDE_DIRS})
 
 add_library(fntrace-core OBJECT
-  calls.c clock.c copies.c fiber.c file.c guest.c helper.c lane.c module.c namespaces.c output.c
-  pool.c quiet.c repair.c ring.c run.c session.c settings.c snapshot.c stack.c stream.c table.c
-  arch_aarch64.c host.c job.c text.c thread.c ticker.c vdso.c ../format/record.c)
+  annotation.c api.c arch_aarch64.c calls.c clock.c control.c copies.c cuda.c fiber.c file.c
+  follow.c gauges.c guest.c helper.c host.c job.c lane.c module.c names.c namespaces.c output.c
+  pool.c progress.c quiet.c repair.c ring.c rules.c run.c sampler.c samples.c scopes.c session.c
+  settings.c snapshot.c stack.c standing.c stream.c table.c text.c thread.c ticker.c usage.c vdso.c
+  worker.c ../format/record.c)
 
 set(shared_sources hooks.c interpose.c jumps.c $<TARGET_OBJECTS:fntrace-core>)
 function(make_shared_runtime target)
@@ -51,8 +54,20 @@ add_library(fntrace-hooks STATIC hooks.c interpose.c throws.c)
 set_source_files_properties(throws.c PROPERTIES COMPILE_OPTIONS -fexceptions)
 target_compile_definitions(fntrace-hooks PRIVATE HOOK_VISIBILITY="hidden" BY_LINKER_WRAP)
 
-configure_file(include/fntrace.h ${PROJECT_BINARY_DIR}/${CMAKE_INSTALL_INCLUDEDIR}/fntrace.h COPYONLY)
-install(FILES include/fntrace.h TYPE INCLUDE)
+# A library that lies beside libfntrace.so and calls into it.
+function(add_runtime_module target)
+  add_library(${target} MODULE ${ARGN})
+  target_link_libraries(${target} PRIVATE fntrace)
+  target_link_options(${target} PRIVATE -Wl,-z,now,-z,nodelete,-z,defs)
+  set_target_properties(${target} PROPERTIES INSTALL_RPATH $ORIGIN BUILD_WITH_INSTALL_RPATH ON)
+  install(TARGETS ${target} LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR})
+endfunction()
+add_runtime_module(fntrace-heap heap.c)
+target_compile_options(fntrace-heap PRIVATE -fno-builtin)
+
+foreach(header fntrace.h fntrace.hpp fntrace-abi.h)
+  fntrace_add_file(include/${header} ${CMAKE_INSTALL_INCLUDEDIR}/${header} COPYONLY)
+endforeach()
 
 if(BUILD_TESTING)
   # Here, because it needs the runtime's flags. Tests put it in place of the real one.

@@ -5,8 +5,10 @@
 #include "runtime/fiber.h"
 #include "runtime/file.h"
 #include "runtime/module.h"
+#include "runtime/progress.h"
 #include "runtime/quiet.h"
 #include "runtime/session.h"
+#include "runtime/snapshot.h"
 #include "runtime/stack.h"
 #include "runtime/stream.h"
 #include "runtime/table.h"
@@ -93,7 +95,7 @@ static void set_context(struct lane *lane, const struct lane *interrupted)
     size_t depth = interrupted ? (size_t)(interrupted->top - interrupted->frames) : 0;
     lane->top = lane->written = lane->floor = lane->frames;
     for (size_t i = 1; i <= depth; i++) {
-        if (lane->top[1].needs_room && !stack_make_room(lane))
+        if ((lane->top[1].detour & DETOUR_ROOM) && !stack_make_room(lane))
             break;
         lane->written = ++lane->top;
         lane->top->call = (struct call){ .function = interrupted->frames[i].call.function,
@@ -101,6 +103,8 @@ static void set_context(struct lane *lane, const struct lane *interrupted)
     }
     struct frame *top = lane->top;
     lane->top = lane->written = lane->frames;
+    uint64_t step = stream_advance(lane, stream_now(lane));
+    stream_put(lane, OP_WAIT, step);
     stack_adopt(lane, top);
     lane->floor = top;
 }
@@ -109,36 +113,73 @@ static void push(struct lane *lane, const struct call *call, struct entry *entry
 {
     struct frame *frame = lane->top + 1;
     frame->call = *call;
-    if (entry_is_quiet(entry) && quiet_push(lane, frame, entry))
+    uint32_t id = stack_judge(lane, frame, entry);
+    if (id == FUNCTION_HIDDEN) {
+        stack_push_hidden(lane, frame);
+        if (entry && entry->ledger == &lane->uncounted && lane->uncounted.counter.left == 1) {
+            lane->uncounted.counter.left = COUNT_PERIOD_LIMIT;
+            table_favour(lane, entry);
+        }
+        return;
+    }
+    bool quiet = entry_is_quiet(entry) && frame->context == CONTEXT_PLAIN;
+    if (quiet && quiet_push(lane, frame, entry))
         return;
     uint64_t now = stream_now(lane);
     stream_reveal(lane, now);
     lane->top = frame;
-    stream_enter(lane, entry->id, entry_is_quiet(entry), now);
+    stream_enter(lane, id, quiet, now);
     frame->slot = slot;
-    if (entry_is_quiet(entry))
+    /* Revealing the callers may have moved the entry. */
+    if (quiet && (entry = table_find(lane, call->function)))
         quiet_report(lane, entry);
 }
 
-static void enter(const struct visit *visit, struct call *call)
+/* False if there is none, though one is needed. Nothing is looked up where all is left out. */
+static bool find_entry(struct lane *lane, const struct call *call, struct entry **entry)
+{
+    bool needed = lane->frames->context != CONTEXT_HIDDEN;
+    *entry = needed ? table_find(lane, call->function) : NULL;
+    return *entry || !needed;
+}
+
+/* A step is the outermost call of its function. */
+static bool is_step(const struct lane *lane, const struct entry *entry, uintptr_t function)
+{
+    if (likely(!entry_ruling(entry).is_step))
+        return false;
+    const struct frame *frame = lane->top;
+    while (frame > lane->frames && frame->call.function != function)
+        frame--;
+    return frame == lane->frames;
+}
+
+/* False if the call could not be given a frame. */
+static bool enter(const struct visit *visit, struct call *call)
 {
     struct lane *lane = visit->lane;
-    struct entry *entry = table_find(lane, call->function);
-    if (!entry)
-        return;
+    struct entry *entry;
+    if (!find_entry(lane, call, &entry))
+        return false;
     uintptr_t slot;
     return_to(lane, stack_find_parent(lane, call, entry, &slot));
+    if (!find_entry(lane, call, &entry))
+        return false;
     if (unlikely(lane->top == lane->floor)) {
         if (visit->interrupted)
             set_context(lane, visit->interrupted);
         /* A host that is not linked to the runtime unloads its plugins unannounced. */
-        else if (entry->unloadable && !copies_see_dlclose)
+        else if (entry && entry->unloadable && !copies_see_dlclose)
             module_place(call->function);
         table_notice_unloads(lane);
-        entry = table_find(lane, call->function);
     }
-    if (entry && (likely(!lane->top[1].needs_room) || stack_make_room(lane)))
-        push(lane, call, entry, slot);
+    if (is_step(lane, table_probe(lane, call->function), call->function))
+        progress_begin_step(lane);
+    if ((unlikely(lane->top[1].detour & DETOUR_ROOM) && !stack_make_room(lane)) ||
+        !find_entry(lane, call, &entry))
+        return false;
+    push(lane, call, entry, slot);
+    return true;
 }
 
 static void pop(struct lane *lane)
@@ -155,9 +196,11 @@ static void pop(struct lane *lane)
     if (!lane->weighs_calls || !frame->start_ticks || now < frame->start_ticks)
         return;
     struct entry *entry = table_find(lane, frame->call.function);
-    if (entry && entry->watched)
+    if (entry_ruling(entry).watched)
         snapshot_consider(clock_ticks_to_ns(now - frame->start_ticks, lane->anchor.rate));
-    else if (entry)
+    if (is_step(lane, entry, frame->call.function))
+        progress_end_step(lane);
+    else if (entry && !entry->ruled)
         quiet_weigh(lane, entry, now - frame->start_ticks);
 }
 
@@ -165,10 +208,26 @@ void calls_enter(uintptr_t function, uintptr_t call_site, uintptr_t site, uintpt
 {
     struct call call = { function, call_site, site, sp };
     struct visit visit;
-    if (session_wants_calls() && begin_visit(&visit, &call, true)) {
-        enter(&visit, &call);
+    /* If another thread has begun a new file meanwhile, the call goes there. */
+    for (bool done = false; !done && session_wants_calls() && begin_visit(&visit, &call, true);) {
+        done = enter(&visit, &call) || visit.lane->generation == session.generation;
         lane_leave(visit.lane);
     }
+}
+
+struct lane *calls_visit(uintptr_t sp)
+{
+    struct call call = { .sp = sp };
+    struct visit visit;
+    if (!session_wants_calls() || !begin_visit(&visit, &call, false))
+        return NULL;
+    calls_repair(visit.lane, sp);
+    return visit.lane;
+}
+
+void calls_repair(struct lane *lane, uintptr_t sp)
+{
+    return_to(lane, stack_find_caller(lane, sp));
 }
 
 void calls_exit(uintptr_t function, uintptr_t call_site, uintptr_t site, uintptr_t sp)

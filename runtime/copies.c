@@ -1,16 +1,25 @@
-/* Finds the leading copy by an ELF note, which needs no exported symbol, and passes it the calls
- * of the public API. */
+/* Finds the leading copy by an ELF note, which needs no exported symbol. */
 #include "runtime/copies.h"
 
-#include "runtime/calls.h"
+#include "runtime/annotation.h"
+#include "runtime/control.h"
+#include "runtime/cuda.h"
 #include "runtime/fiber.h"
+#include "runtime/gauges.h"
 #include "runtime/module.h"
+#include "runtime/progress.h"
+#include "runtime/sampler.h"
+#include "runtime/scopes.h"
 #include "runtime/session.h"
+#include "runtime/snapshot.h"
+#include "runtime/standing.h"
 #include "runtime/thread.h"
 
 #include <dlfcn.h>
 
 #define ENTRY_POINTS_VERSION 1
+/* As fntrace_declare_start_ writes it. */
+#define START_NOTE 256
 #define STRING(text) #text
 #define VALUE_STRING(macro) STRING(macro)
 
@@ -20,10 +29,62 @@
 const struct entry_points *copies_known_leader;
 bool copies_see_dlclose;
 
+static uint64_t last_id;
+
+static void step_aside(void)
+{
+    sampler_step_aside();
+    ticker_step_aside();
+}
+
+static void step_back(void)
+{
+    ticker_step_back();
+    sampler_step_back();
+}
+
 __attribute__((used)) static const struct entry_points own_entry_points = {
-    calls_enter,      calls_exit,        calls_note_jump,  fiber_add,
-    fiber_switch,     fiber_end,         snapshot_now,     module_note_unload,
-    thread_note_name, ticker_step_aside, ticker_step_back,
+    .enter = calls_enter,
+    .exit = calls_exit,
+    .note_jump = calls_note_jump,
+    .fiber_add = fiber_add,
+    .fiber_switch = fiber_switch,
+    .fiber_end = fiber_end,
+    .snapshot = snapshot_now,
+    .note_unload = module_note_unload,
+    .note_name = thread_note_name,
+    .step_aside = step_aside,
+    .step_back = step_back,
+    .filter = &control.filter,
+    .settings = &session.settings,
+    .last_id = &last_id,
+    .is_enabled = session_is_enabled,
+    .system_ns = clock_system_ns,
+    .scope_begin = scopes_begin,
+    .scope_args = scopes_add_args,
+    .scope_end = scopes_end,
+    .annotate = annotation_put,
+    .memory_order = annotation_memory_order,
+    .mark_progress = progress_mark,
+    .gauge_add = gauges_add,
+    .gauge_remove = gauges_remove,
+    .join_stage = gauges_join_stage,
+    .name_bit = control_name_bit,
+    .start = control_start,
+    .stop = control_stop,
+    .reset = control_reset,
+    .save = control_save,
+    .set = control_set,
+    .trace_path = control_trace_path,
+    .find_name = name_find,
+    .add_record = standing_add,
+    .add_label = standing_add_label,
+    .add_notice = standing_add_notice,
+    .nvtx_begin = scopes_begin_nvtx,
+    .cuda_begin = scopes_begin_cuda,
+    .attach_collector = cuda_attach,
+    .put_work = cuda_put_work,
+    .count_losses = cuda_count_losses,
 };
 
 /* The note holds the distance from its contents to the entry points. */
@@ -43,6 +104,18 @@ static int find_first_copy(struct dl_phdr_info *module, size_t info_bytes, void 
     if (distance)
         *(const void **)result = (const char *)distance + *distance;
     return distance != NULL;
+}
+
+static int find_start(struct dl_phdr_info *module, size_t info_bytes, void *unused)
+{
+    (void)unused;
+    return module_note(module->dlpi_phdr, module->dlpi_phnum, module->dlpi_addr, "fntrace",
+                       START_NOTE, &info_bytes) != NULL;
+}
+
+bool copies_declare_start(void)
+{
+    return dl_iterate_phdr(find_start, NULL);
 }
 
 const struct entry_points *copies_elect(void)
@@ -65,6 +138,7 @@ static const struct link_map *module_of(const void *address)
 
 bool copies_settle(void)
 {
+    fntrace_filter_ = copies_leader()->filter;
     if (copies_leader() != &own_entry_points)
         return false;
     const struct link_map *own = module_of(&own_entry_points);
@@ -83,19 +157,4 @@ bool copies_settle(void)
 const struct entry_points *fntrace_entry_points(void)
 {
     return copies_leader();
-}
-
-EXPORTED void fntrace_fiber_switch(struct fntrace_fiber *fiber)
-{
-    copies_leader()->fiber_switch(fiber);
-}
-
-EXPORTED void fntrace_fiber_end(struct fntrace_fiber *fiber)
-{
-    copies_leader()->fiber_end(fiber);
-}
-
-EXPORTED int fntrace_snapshot(void)
-{
-    return copies_leader()->snapshot();
 }

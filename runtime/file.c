@@ -33,8 +33,11 @@ static struct {
     uint64_t end;
     uintptr_t lock_page;
     struct pool pool;
+    bool is_none, is_in_memory;
     char path[PATH_MAX];
 } file;
+/* Where the file that was left last is; empty if it is gone. */
+static char left_path[PATH_MAX];
 
 static int move_high(int fd)
 {
@@ -55,7 +58,8 @@ static bool is_trace(int fd)
 
 void file_path(struct text *path)
 {
-    if (!guest_mapped_path(path, file.lock_page, file.lock_page + arch_page_bytes()))
+    if (file.is_in_memory ||
+        !guest_mapped_path(path, file.lock_page, file.lock_page + arch_page_bytes()))
         text_add(path, file.path);
 }
 
@@ -74,7 +78,7 @@ static int reopen(void)
 }
 
 /* The program may have closed our descriptor, and opened something else under its number. */
-static int descriptor(void)
+int file_descriptor(void)
 {
     int fd = LOAD(file.fd);
     if (is_trace(fd))
@@ -117,7 +121,8 @@ static long write_zeros(int fd, uint64_t offset, size_t size_bytes)
     return 0;
 }
 
-static void *map_more(size_t size_bytes)
+/* Returns the address, or a negated error number; or 0, with the limit that was reached. */
+static long claim(int fd, size_t size_bytes, enum stop_reason *limit)
 {
     /* The page cache holds an aligned full-size block in one piece. */
     size_t alignment = size_bytes == EVENT_BLOCK_LIMIT_BYTES ? size_bytes : arch_page_bytes();
@@ -127,33 +132,58 @@ static void *map_more(size_t size_bytes)
     while (!SWAP_IF(file.end, end, offset + size_bytes));
     end = offset + size_bytes;
 
-    int fd = descriptor();
-    enum stop_reason reason = limit_reached(fd, end);
-    if (reason) {
-        session_stop(reason, 0);
-        return NULL;
-    }
+    *limit = limit_reached(fd, end);
+    if (*limit)
+        return 0;
     long result = fd < 0 ? fd : write_zeros(fd, offset, size_bytes);
     if (result == 0)
         result = SYS(mmap, NULL, size_bytes, PROT_READ | PROT_WRITE, MAP_SHARED, fd, offset);
-    if (result < 0) {
-        session_stop(result == -ENOMEM ? STOP_NO_MEMORY : STOP_WRITE_FAILED, (int)-result);
-        return NULL;
-    }
+    if (result < 0)
+        return result;
     SYS(madvise, result, size_bytes, MADV_POPULATE_WRITE);
 
     uint64_t known = LOAD(file_status->size_bytes);
     while (known < end && !SWAP_IF(file_status->size_bytes, known, end))
         continue;
-    return (void *)result;
+    return result;
+}
+
+static void *map_more(size_t size_bytes)
+{
+    if (file.is_none)
+        return memory_take(size_bytes);
+    enum stop_reason limit;
+    long result = claim(file_descriptor(), size_bytes, &limit);
+    if (result > 0)
+        return (void *)result;
+    session_stop(limit               ? limit
+                 : result == -ENOMEM ? STOP_NO_MEMORY
+                                     : STOP_WRITE_FAILED,
+                 (int)-result);
+    return NULL;
+}
+
+struct block *file_try_block(int fd, size_t size_bytes)
+{
+    enum stop_reason limit;
+    long result = claim(fd, size_bytes, &limit);
+    struct block *block = result > 0 ? (struct block *)result : NULL;
+    if (block)
+        STORE(block->frame, block_frame(size_bytes, BLOCK_UNREADY));
+    return block;
 }
 
 bool file_add_record(struct record *record)
 {
-    volatile char *place = record_end(record) ? pool_take(&file.pool, record->size_bytes) : NULL;
+    return record_end(record) && file_add_bytes(record->data, record->size_bytes);
+}
+
+bool file_add_bytes(const char *record, size_t size_bytes)
+{
+    volatile char *place = pool_take(&file.pool, size_bytes);
     /* In order: a kill then leaves a prefix and zeros, which msgpack can still walk. */
-    for (size_t i = 0; place && i < record->size_bytes; i++)
-        place[i] = record->data[i];
+    for (size_t i = 0; place && i < size_bytes; i++)
+        place[i] = record[i];
     return place;
 }
 
@@ -200,7 +230,7 @@ static void lock_while_alive(void)
         return;
     SYS(flock, fd, LOCK_EX);
     file.lock_page = (uintptr_t)SYS(mmap, NULL, PAGE_BYTES, PROT_NONE, MAP_SHARED, fd, 0);
-    SYS(madvise, file.lock_page, PAGE_BYTES, MADV_DONTFORK);
+    SYS(madvise, file.lock_page, arch_page_bytes(), MADV_DONTFORK);
     SYS(close, fd);
 }
 
@@ -234,7 +264,62 @@ static bool write_header(void)
     return file_add_record(&record);
 }
 
-bool file_create(void)
+/* The readers of a trace in memory open it through its descriptor. */
+static int create_in_memory(struct text *path)
+{
+    int fd = (int)SYS(memfd_create, FORMAT_NAME, MFD_CLOEXEC);
+    fd = fd < 0 ? fd : move_high(fd);
+    text_cut(path, 0);
+    text_add(path, "/proc/");
+    text_add_number(path, (uint64_t)session.pid, 10, 1);
+    text_add(path, "/fd/");
+    text_add_number(path, (uint64_t)fd, 10, 1);
+    return fd;
+}
+
+static bool open_output(enum file_choice choice)
+{
+    struct text path = TEXT_IN(file.path);
+    int fd;
+    file.is_in_memory = strcmp(session.settings.output, OUTPUT_IN_MEMORY) == 0;
+    if (file.is_in_memory) {
+        fd = create_in_memory(&path);
+    } else if (choice == FILE_AGAIN && left_path[0]) {
+        text_add(&path, left_path);
+        SYS(unlinkat, AT_FDCWD, left_path, 0);
+        fd = (int)SYS(openat, AT_FDCWD, left_path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    } else {
+        fd = output_create(session.settings.output, &path);
+    }
+    if (fd < 0) {
+        guest_say("cannot create ", file.path, ": ",
+                  fd == -ESPIPE ? "it is not a regular file" : guest_strerror(-fd),
+                  ". TRACE_OUTPUT takes a file, or a folder that ends in /, that you may write. "
+                  "Tracing is off");
+        return false;
+    }
+    file.fd = file.is_in_memory ? fd : move_high(fd);
+    SYS(fchmod, file.fd, 0600);
+    SYS(fstat, file.fd, &file.identity);
+    lock_while_alive();
+    return true;
+}
+
+void file_leave(void)
+{
+    struct text path = TEXT_IN(left_path);
+    struct stat found = { 0 };
+    file_path(&path);
+    SYS(newfstatat, AT_FDCWD, left_path, &found, 0);
+    if (found.st_ino != file.identity.st_ino || found.st_dev != file.identity.st_dev)
+        text_cut(&path, 0);
+    pool_blank(&file.pool);
+    if (file.lock_page)
+        SYS(munmap, file.lock_page, arch_page_bytes());
+    file.lock_page = 0;
+}
+
+bool file_create(enum file_choice choice)
 {
     /* A forked child starts with its parent's file. */
     if (file.identity.st_ino && is_trace(file.fd))
@@ -243,20 +328,11 @@ bool file_create(void)
     file.pool.map = map_more;
     no_status = (struct status){ 0 };
     file_status = &no_status;
-
-    struct text path = TEXT_IN(file.path);
-    int fd = output_create(session.settings.output, &path);
-    if (fd < 0) {
-        guest_say("cannot create ", file.path, ": ",
-                  fd == -ESPIPE ? "it is not a regular file" : guest_strerror(-fd),
-                  ". TRACE_OUTPUT takes a file, or a folder that ends in /, that you may write. "
-                  "Tracing is off");
+    file.is_none = choice == FILE_NONE;
+    if (file.is_none)
+        return true;
+    if (!open_output(choice))
         return false;
-    }
-    file.fd = move_high(fd);
-    SYS(fchmod, file.fd, 0600);
-    SYS(fstat, file.fd, &file.identity);
-    lock_while_alive();
 
     size_t status_bytes = sizeof(struct block) + sizeof(struct status);
     struct block *block = write_header() ? file_add_block(BLOCK_STATUS, 0, 0, status_bytes) : NULL;

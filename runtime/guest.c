@@ -1,6 +1,8 @@
 /* Shields, messages and the few facts that the runtime reads from the system. */
 #include "runtime/guest.h"
 
+#include "runtime/ticker.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
@@ -32,14 +34,34 @@ struct shield shield_raise(void)
         touch_stack();
         SYS(rt_sigprocmask, SIG_SETMASK, &all, &shield.signals, sizeof all);
         guest_shielded = true;
+        ADD(fntrace_tick_page.shields, 1);
+        while (unlikely(LOAD(fntrace_tick_page.excluded))) {
+            ADD(fntrace_tick_page.shields, -1);
+            while (LOAD(fntrace_tick_page.excluded))
+                SYS(sched_yield);
+            ADD(fntrace_tick_page.shields, 1);
+        }
     }
     return shield;
+}
+
+void shield_exclude_others(void)
+{
+    ADD(fntrace_tick_page.excluded, 1);
+    while (LOAD(fntrace_tick_page.shields) > 1)
+        SYS(sched_yield);
+}
+
+void shield_admit_others(void)
+{
+    STORE(fntrace_tick_page.excluded, 0);
 }
 
 void shield_lower(const struct shield *shield)
 {
     errno = shield->saved_errno;
     if (!shield->nested) {
+        ADD(fntrace_tick_page.shields, -1);
         guest_shielded = false;
         SYS(rt_sigprocmask, SIG_SETMASK, &shield->signals, NULL, sizeof shield->signals);
     }

@@ -43,6 +43,10 @@ void shield_lower(const struct shield *shield);
 #define SHIELDED \
     __attribute__((cleanup(shield_lower), unused)) struct shield shield = shield_raise()
 
+/* From inside a shield: waits until no other thread is in one, and keeps them out till the end. */
+void shield_exclude_others(void);
+void shield_admit_others(void);
+
 bool guest_same_file(int fd, const struct stat *known);
 
 /* Remembers which file is stderr, so that a file that later takes its number gets no message. */

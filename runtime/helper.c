@@ -35,12 +35,16 @@ static bool try_folder(char *buffer, const char *folder, size_t length, const ch
     return SYS(faccessat, AT_FDCWD, buffer, X_OK) == 0;
 }
 
+const char *helper_own_library(void)
+{
+    struct dl_find_object found;
+    return _dl_find_object((void *)helper_run, &found) == 0 ? found.dlfo_link_map->l_name : "";
+}
+
 /* Beside this library, where it was installed, or on the PATH. */
 static bool find_helper(char *buffer)
 {
-    struct dl_find_object found;
-    const char *own =
-        _dl_find_object((void *)find_helper, &found) == 0 ? found.dlfo_link_map->l_name : "";
+    const char *own = helper_own_library();
     const char *slash = strrchr(own, '/');
     if (slash && try_folder(buffer, own, (size_t)(slash - own), "/" LIB_TO_BIN "/trace-view"))
         return true;
@@ -78,9 +82,10 @@ static int execute(void *argument)
 static int go_between(void *argument)
 {
     struct launch *launch = argument;
+    long input = launch->job->input_fd < 0 ? -1 : SYS(fcntl, launch->job->input_fd, F_DUPFD, 3);
     long output = launch->job->output_fd < 0 ? -1 : SYS(fcntl, launch->job->output_fd, F_DUPFD, 3);
     long null = SYS(openat, AT_FDCWD, "/dev/null", O_RDWR);
-    SYS(dup3, null, STDIN_FILENO, 0);
+    SYS(dup3, input < 0 ? null : input, STDIN_FILENO, 0);
     if (!launch->keep_stderr)
         SYS(dup3, null, STDERR_FILENO, 0);
     SYS(dup3, output < 0 ? null : output, STDOUT_FILENO, 0);

@@ -18,7 +18,7 @@
 
 /* Programs carry a copy of this code, and so of what it knows of these structures. */
 _Static_assert(sizeof(struct frame) == 64 && sizeof(struct entry) == 32 &&
-                   offsetof(struct lane, weighs_calls) == 72,
+                   offsetof(struct lane, frames) == 80,
                "a new layout needs a new version of FNTRACE_HOOKS: see libfntrace.map");
 
 HOOK void __cyg_profile_func_enter(void *function, void *call_site);
@@ -52,7 +52,7 @@ INLINE bool exit_timed(struct lane *lane, struct frame *frame)
         return false;
     if (lane->weighs_calls && frame->start_ticks) {
         struct entry *entry = table_probe(lane, frame->call.function);
-        if (!entry || entry->watched || !quiet_weigh_in_passing(entry, now - frame->start_ticks))
+        if (!entry || !quiet_weigh_in_passing(entry, now - frame->start_ticks))
             return false;
     }
     lane->last_ticks = now;
@@ -61,14 +61,36 @@ INLINE bool exit_timed(struct lane *lane, struct frame *frame)
     return true;
 }
 
+INLINE bool enter_plainly(struct lane *lane, struct frame *frame, const struct entry *entry)
+{
+    return entry->key & ENTRY_TIMED ? enter_timed(lane, frame, entry->id)
+                                    : quiet_push(lane, frame, entry);
+}
+
+INLINE bool enter_by_rules(struct lane *lane, struct frame *frame, const struct entry *entry)
+{
+    struct ruling ruling = entry_ruling(entry);
+    if ((frame->detour & DETOUR_ROOM) || (!entry && frame[-1].context != CONTEXT_HIDDEN) ||
+        ruling.is_step || ruling.opens)
+        return false;
+    enum context context = stack_context_in(lane, frame, entry);
+    stack_set_context(frame, context);
+    if (context >= CONTEXT_OUTSIDE) {
+        stack_push_hidden(lane, frame);
+        return true;
+    }
+    return context == CONTEXT_PLAIN ? enter_plainly(lane, frame, entry)
+                                    : enter_timed(lane, frame, entry->id);
+}
+
 /* The gate is held, and the call is in the frame above the top. */
 OUT_OF_LINE void finish_enter(struct lane *lane)
 {
     struct frame *frame = lane->top + 1;
     struct entry *entry = table_probe(lane, frame->call.function);
-    if (likely(entry && !frame->needs_room &&
-               (entry->key & ENTRY_TIMED ? enter_timed(lane, frame, entry->id)
-                                         : quiet_push(lane, frame, entry)))) {
+    if (likely(likely(entry && !frame->detour && !entry->ruled)
+                   ? enter_plainly(lane, frame, entry)
+                   : enter_by_rules(lane, frame, entry))) {
         lane_leave(lane);
         return;
     }
@@ -80,7 +102,7 @@ OUT_OF_LINE void finish_enter(struct lane *lane)
 INLINE void enter_child(struct lane *lane, struct frame *frame, uintptr_t function, uintptr_t tick)
 {
     struct entry *entry = table_slot(lane, table_offset(function));
-    if (likely(entry->key == function) && likely(!frame->needs_room) &&
+    if (likely(entry->key == function) && likely(!frame->detour) &&
         likely(quiet_push(lane, frame, entry)))
         lane_leave_at(lane, tick);
     else

@@ -1,9 +1,13 @@
 /* The life of lanes: made, handed from owner to owner, and inherited across fork. */
 #include "runtime/lane.h"
 
+#include "runtime/control.h"
 #include "runtime/file.h"
+#include "runtime/follow.h"
+#include "runtime/names.h"
 #include "runtime/pool.h"
 #include "runtime/quiet.h"
+#include "runtime/scopes.h"
 #include "runtime/session.h"
 #include "runtime/stack.h"
 #include "runtime/stream.h"
@@ -79,30 +83,59 @@ struct lane *lanes_next(uint32_t *cursor)
     return NULL;
 }
 
-/* Gives a lane that has only its shadow stack a number and a place in the file. */
-static bool enrol(struct lane *lane)
+struct lane *lane_numbered(uint32_t number)
+{
+    return number < lanes_known() && LOAD(*standing_of(number)) != UNBORN ? *place_of(number)
+                                                                          : NULL;
+}
+
+/* A forked child's lanes are not, until it takes them over. */
+static bool is_shelved(const struct lane *lane)
+{
+    return lane_numbered(lane->number) == lane;
+}
+
+static bool shelve(struct lane *lane)
 {
     lane->number = ADD(lane_count, 1) - 1;
     if (lane->number >= LANE_LIMIT) {
         session_stop(STOP_TOO_MANY_LANES, 0);
         return false;
     }
+    if (!put_up_shelf(lane->number))
+        return false;
+    *place_of(lane->number) = lane;
+    lane->last_token = (uint64_t)lane->number << TOKEN_SHIFT | (lane->last_token & TOKEN_BITS);
+    lane->side = NULL;
+    return true;
+}
+
+/* Gives a lane a place in the present file, and forgets what it knew of another. */
+static bool enrol(struct lane *lane)
+{
+    if (!is_shelved(lane) && !shelve(lane))
+        return false;
+    if (lane->block)
+        file_unmap_block(lane->block);
+    lane->next = lane->limit = lane->hook_limit = lane->block_end = NULL;
+    lane->block = lane->previous_block = NULL;
+    lane->slot = lane->previous_slot = NULL;
+    lane->ledger_next = lane->ledger_end = NULL;
+    lane->ledger_bytes = 0;
+    lane->has_quiet = false;
     struct block *block =
         file_add_block(BLOCK_LANE, lane->number, 0, sizeof *block + sizeof *lane->state);
-    if (!block || !table_init(lane) || !put_up_shelf(lane->number))
+    if (!block || !table_init(lane))
         return false;
     ADD(file_status->lanes, 1);
     lane->state = (struct lane_state *)(block + 1);
     lane->generation = session.generation;
-    lane->weighs_calls =
-        session.settings.level < LEVEL_QUIET || session.settings.snapshot_function[0];
     lane->random = clock_ticks();
     stack_link_mirror(lane);
-    *place_of(lane->number) = lane;
     return true;
 }
 
-static void begin_track(struct lane *lane, enum track_kind kind)
+static void begin_track(struct lane *lane, enum track_kind kind, const struct anchor *start)
 {
     lane->kind = kind;
     lane->serial = ADD(last_serial, 1);
@@ -112,19 +145,24 @@ static void begin_track(struct lane *lane, enum track_kind kind)
     lane->alt_low = lane->alt_high = 0;
     lane->jump_ticks = 0;
     lane->gate = lane->seen_tick = GATE_STALE;
-    stream_begin_track(lane);
+    /* Nothing is stated in a first block before the lane has been set up. */
+    lane->paused = true;
+    stream_begin_track(lane, start);
     quiet_begin_track(lane);
+    follow_settings(lane);
     STORE(*standing_of(lane->number), OWNED);
 }
 
 static void end_track(struct lane *lane)
 {
-    if (lane_is_busy(lane))
-        lane_recover(lane);
-    stack_unwind(lane, lane->frames, lane->last_ticks);
-    lane->floor = lane->frames;
-    quiet_tally(lane);
-    stream_end_track(lane);
+    if (lane_is_recording(lane)) {
+        if (lane_is_busy(lane))
+            lane_recover(lane);
+        stack_unwind(lane, lane->frames, lane->last_ticks);
+        scopes_abandon(lane, lane->last_ticks);
+        quiet_tally(lane);
+        stream_end_track(lane);
+    }
     if (lane->side)
         lane_close(lane->side);
     lane->side = NULL;
@@ -163,6 +201,22 @@ static struct lane *claim_any(unsigned char standing)
     return lane;
 }
 
+static struct lane *begin_afresh(struct lane *lane, enum track_kind kind)
+{
+    if (!lane) {
+        lane = memory_take(sizeof *lane);
+        if (!lane || !stack_init(lane))
+            return NULL;
+    }
+    if (lane->generation != session.generation && !enrol(lane))
+        return NULL;
+    lane->top = lane->written = lane->floor = lane->frames;
+    lane->scope_count = lane->loose_scopes = 0;
+    struct anchor now = clock_anchor();
+    begin_track(lane, kind, &now);
+    return lane;
+}
+
 struct lane *lane_open(enum track_kind kind)
 {
     SHIELDED;
@@ -172,30 +226,29 @@ struct lane *lane_open(enum track_kind kind)
     /* A thread can end unannounced, if its first hook comes after its destructors. */
     for (int i = 0; !lane && i < PROBES_PER_OPEN && lanes_known(); i++)
         lane = claim(ADD(next_probe, 1) % lanes_known(), OWNED);
-    if (!lane) {
-        lane = memory_take(sizeof *lane);
-        if (!lane || !stack_init(lane) || !enrol(lane))
-            return NULL;
-    }
-    begin_track(lane, kind);
-    return lane;
+    return begin_afresh(lane, kind);
+}
+
+struct lane *lane_create_service(void)
+{
+    SHIELDED;
+    return begin_afresh(NULL, TRACK_SERVICE);
 }
 
 bool lane_inherit(struct lane *lane)
 {
     SHIELDED;
-    table_deinit(lane);
-    struct frame *top = lane->top, *floor = lane->floor, *frames = lane->frames;
-    struct frame *frames_end = lane->frames_end;
-    enum track_kind kind = lane->kind;
-    memset(lane, 0, sizeof *lane);
-    lane->gate = lane->seen_tick = GATE_STALE;
-    lane->frames = lane->top = lane->written = frames;
-    lane->frames_end = frames_end;
-    lane->floor = floor;
+    if (lane->generation < session.unbroken_generation) {
+        lane->top = lane->floor = lane->frames;
+        lane->scope_count = lane->loose_scopes = 0;
+    }
+    struct frame *top = lane->top;
+    lane->top = lane->written = lane->frames;
     if (!enrol(lane))
         return false;
-    begin_track(lane, kind);
+    for (uint32_t i = 0; i < lane->scope_count; i++)
+        name_id(lane->scopes[i].name);
+    begin_track(lane, lane->kind, control_last_change());
     stack_adopt(lane, top);
     return true;
 }
@@ -211,7 +264,8 @@ void lane_recover(struct lane *lane)
         memset(lane->state->mirror, 0, sizeof lane->state->mirror);
         stream_recover(lane);
         quiet_recover(lane);
-        stream_reveal(lane, stream_now(lane));
+        if (!lane->paused)
+            stream_reveal(lane, stream_now(lane));
         lane_leave(lane);
     }
 }
@@ -223,9 +277,11 @@ void lane_settle(struct lane *lane, bool unwind)
         lane_recover(lane);
     quiet_catch_up(lane);
     uint64_t now = stream_now(lane);
+    scopes_end_strays(lane);
     if (unwind)
         stack_unwind(lane, lane->frames, now);
-    stream_reveal(lane, now);
+    if (!lane->paused)
+        stream_reveal(lane, now);
     quiet_tally(lane);
     stream_read_name(lane);
     stream_end_track(lane);
@@ -244,7 +300,7 @@ void lane_retire(struct lane *lane)
 void lane_close(struct lane *lane)
 {
     SHIELDED;
-    if (!lane_is_recording(lane))
+    if (!session_is_recording() || !is_shelved(lane))
         return;
     end_track(lane);
     for (unsigned char standing = OWNED; !SWAP_IF(*standing_of(lane->number), standing, FREE);

@@ -14,10 +14,26 @@ struct call {
     uintptr_t sp;        /* at the hook's call; in a frame, the same for all calls inlined there */
 };
 
+/* What becomes of the calls that a frame makes. From CONTEXT_OUTSIDE on, they are left out. */
+enum context {
+    CONTEXT_PLAIN,   /* each follows its own rule */
+    CONTEXT_TIMED,   /* they are timed, unless a rule of their own leaves them out */
+    CONTEXT_OUTSIDE, /* but for the functions that an `only` rule names */
+    CONTEXT_WAITING, /* but the function that TRACE_STEP names is counted */
+    CONTEXT_HIDDEN,
+};
+
+/* Why a call that takes a frame cannot take the shortest path. */
+enum detour {
+    DETOUR_ROOM = 1,    /* stack_make_room must come first */
+    DETOUR_CONTEXT = 2, /* this frame or the one before may have a context that is not plain */
+    DETOUR_DEPTH = 4,   /* a rule limits the depth */
+};
+
 struct frame {
     struct call call;
     uint32_t *mirror; /* its cell in the mirror */
-    bool needs_room;  /* stack_make_room must come before a call takes this frame */
+    uint8_t detour, context;
     /* The rest is set once the frame is written. */
     bool quiet;
     uint32_t id;
@@ -29,26 +45,61 @@ struct frame {
 #define ENTRY_TIMED (1ULL << 62)
 #define ENTRY_IN_DOUBT (1ULL << 63) /* a module was unloaded since the entry was checked */
 
+/* Marks in an id, beside FUNCTION_HIDDEN: no rule of the function's own leaves it out. */
+#define HIDDEN_BY_DEFAULT (1U << 30)
+#define ID_BITS (HIDDEN_BY_DEFAULT - 1)
+
+struct ruling {
+    uint8_t context;
+    bool opens;   /* an `only` rule names it */
+    bool is_step; /* TRACE_STEP names it */
+    bool watched; /* TRACE_SNAPSHOT names it */
+};
+
 struct entry {
     uintptr_t key;               /* the function's address, and marks; 0 in a free slot */
     struct ledger_entry *ledger; /* NULL until this lane defines the function or makes it quiet */
     uint32_t id;
     bool cheap_elsewhere : 1;
     bool unloadable : 1;
-    bool watched : 1; /* TRACE_SNAPSHOT names it */
+    bool ruled : 1; /* it has a ruling, and is never quiet */
     /* At the hook this far into the function, its return address is so many words above `sp`. */
     unsigned site_offset : 12;
     unsigned slot_words : 17;
     /* The evidence for or against being quiet, since the last verdict. */
-    uint32_t calls; /* timed: how many; quiet: the running total at that verdict */
+    union {
+        uint32_t calls; /* timed: how many; quiet: the running total at that verdict */
+        struct ruling ruling;
+    };
     uint32_t spent_ticks;
 };
 
 static inline bool entry_is_quiet(const struct entry *entry)
 {
-    return entry->key && !(entry->key & ENTRY_TIMED);
+    return entry->key && !(entry->key & ENTRY_TIMED) && !(entry->id & FUNCTION_HIDDEN);
 }
 
+static inline struct ruling entry_ruling(const struct entry *entry)
+{
+    return unlikely(entry && entry->ruled) ? entry->ruling : (struct ruling){ 0 };
+}
+
+#define SCOPE_TEXT_BYTES 32
+
+/* An open scope. These have a stack of their own, since they need not nest with calls. */
+struct scope {
+    uint64_t token;
+    const struct name *name;
+    /* The frame of the function that it must end in, what that returns to, and where it began. */
+    const uintptr_t *frame;
+    uintptr_t frame_return, site;
+    uint32_t depth; /* of calls, as it began */
+    bool is_bound, is_stray, is_watched, is_step;
+    uint64_t start_ticks, mirror_id;
+    char text[SCOPE_TEXT_BYTES]; /* the start of a name that was built */
+};
+
+struct literal;
 struct ring_slot;
 
 /* Not busy, yet matching no tick: the next hook takes the general path. */
@@ -67,6 +118,8 @@ struct lane {
     uint16_t *hook_limit; /* hooks append events below this; NULL if they must leave that to us */
     uint64_t last_ticks;
     bool weighs_calls; /* the runtime itself needs the durations of timed calls */
+    bool paused;
+    uint32_t depth_limit;
 
     /* frames[0] is no call: its `sp` lies above every stack. */
     struct frame *frames, *frames_end;
@@ -83,6 +136,14 @@ struct lane {
     size_t ledger_bytes;
     struct lane_state *state;
 
+    struct scope *scopes; /* an array that has been outgrown stays mapped, for other threads */
+    uint32_t scope_count, scope_capacity, loose_scopes;
+    bool has_strays; /* some scopes were ended on other threads */
+    uint64_t last_token;
+    struct literal *literals;
+    /* Functions that are left out take the path of quiet ones, and count here to no purpose. */
+    struct ledger_entry uncounted;
+
     uint64_t seen_stamp; /* samples have accounted for the time up to here */
     uint64_t seen_at;
     uint64_t random;
@@ -90,14 +151,13 @@ struct lane {
 
     uint32_t number;
     uint32_t generation;
-    uint32_t unloads_seen;
+    uint32_t unloads_seen, news_seen, changes_seen;
     enum track_kind kind;
     uint64_t serial;
     int tid;
     unsigned long pthread;
     char announced_name[THREAD_NAME_BYTES];
     struct lane *side;
-    uint16_t discard[64]; /* takes the events once no block can be had */
 };
 
 /* Where the calling thread's hooks look first. Never NULL. */
@@ -141,7 +201,11 @@ bool lane_is_recording(const struct lane *lane);
 void lanes_reset(void);
 /* Finds or makes a lane and starts a track in it. NULL if the recording had to stop. */
 struct lane *lane_open(enum track_kind kind);
-/* Moves a lane that a forked child inherited into the child's file, with its open calls. */
+/* A lane that has never had another track, and that is never handed on. */
+struct lane *lane_create_service(void);
+/* NULL if there is none of that number. */
+struct lane *lane_numbered(uint32_t number);
+/* Moves a lane into the present file, a forked child's or a new one, with its open calls. */
 bool lane_inherit(struct lane *lane);
 /* Repairs a lane whose hook a signal handler jumped out of. */
 void lane_recover(struct lane *lane);

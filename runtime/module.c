@@ -30,12 +30,6 @@ struct image {
 static struct module *modules;
 static uint32_t last_module, unloads;
 
-void modules_reset(void)
-{
-    modules = NULL;
-    last_module = 0;
-}
-
 uint32_t module_unloads(void)
 {
     return LOAD(unloads);
@@ -126,7 +120,8 @@ static bool describe(struct module *module, const struct image *image, char *scr
         image->is_program && getauxval(AT_BASE) && SYS(newfstatat, AT_FDCWD, link, &file, 0) == 0;
     if (!by_link)
         SYS(newfstatat, AT_FDCWD, path.data, &file, 0);
-    snapshot_find_watched(&module->watched, by_link ? link : path.data);
+    if (!module->generation)
+        rules_find_effects(&module->effects, by_link ? link : path.data);
 
     struct record record;
     record_begin(&record, scratch + PATH_MAX, SCRATCH_BYTES - PATH_MAX, "module", 5);
@@ -139,22 +134,38 @@ static bool describe(struct module *module, const struct image *image, char *scr
     return file_add_record(&record);
 }
 
+static size_t cell_bytes(const struct image *image)
+{
+    return ((image->end - image->start) / CELL_SPACING + 1) * sizeof(uint32_t);
+}
+
+/* Its functions are defined anew in each file. */
+static bool enter_in_file(struct module *module, const struct image *image)
+{
+    SHIELDED;
+    char *scratch = memory_take(SCRATCH_BYTES);
+    if (!scratch)
+        return false;
+    memory_clear(module->cells, cell_bytes(image));
+    bool described = describe(module, image, scratch);
+    memory_give(scratch, SCRATCH_BYTES);
+    if (described)
+        STORE(module->generation, session.generation);
+    return described;
+}
+
 /* Two threads may add one module at once; the reader merges the two. */
 static struct module *add_module(const struct image *image, uint64_t identity)
 {
     SHIELDED;
     struct module *module = memory_take(sizeof *module);
-    char *scratch = memory_take(SCRATCH_BYTES);
-    if (!module || !scratch)
+    if (!module)
         return NULL;
     module->identity = identity;
     module->id = ADD(last_module, 1);
     module->is_program = image->is_program;
-    module->cells =
-        memory_take(((image->end - image->start) / CELL_SPACING + 1) * sizeof *module->cells);
-    bool described = module->cells && describe(module, image, scratch);
-    memory_give(scratch, SCRATCH_BYTES);
-    if (!described)
+    module->cells = memory_take(cell_bytes(image));
+    if (!module->cells || !enter_in_file(module, image))
         return NULL;
     module->next = LOAD(modules);
     while (!SWAP_IF(modules, module->next, module))
@@ -186,7 +197,10 @@ struct place module_place(uintptr_t address)
     struct module *module = LOAD(modules);
     while (module && module->identity != identity)
         module = module->next;
-    if (!module && !(module = add_module(&image, identity)))
+    if (!module)
+        module = add_module(&image, identity);
+    if (!module ||
+        (LOAD(module->generation) != session.generation && !enter_in_file(module, &image)))
         return (struct place){ .offset = address };
     if (LOAD(module->start) != image.start || LOAD(module->end) != image.end)
         take_over_range(module, &image);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "runtime/guest.h"
-#include "runtime/snapshot.h"
+#include "runtime/rules.h"
 
 #include <link.h>
 
@@ -14,7 +14,8 @@ struct module {
     bool is_program;
     uintptr_t start, end; /* where it was last seen; empty once another has taken its place */
     uint32_t *cells;      /* the ids of its functions, by offset */
-    struct watch_list watched;
+    uint32_t generation;  /* of the last file that got its record */
+    struct effects effects;
 };
 
 struct place {
@@ -23,7 +24,6 @@ struct place {
     uint32_t *cell;
 };
 
-void modules_reset(void);
 /* `address` must be in code that is running, so that no thread can unload it meanwhile. */
 struct place module_place(uintptr_t address);
 /* The start of the function that holds a running address, by the unwind table; or 0. */

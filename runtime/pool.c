@@ -5,6 +5,7 @@
 #include "runtime/guest.h"
 #include "runtime/session.h"
 
+#include <string.h>
 #include <sys/mman.h>
 
 /* Pieces of different threads share no cache line. */
@@ -51,8 +52,8 @@ void *pool_take(struct pool *pool, size_t size_bytes)
 
 void memory_blank(void *start, size_t size_bytes)
 {
-    SYS(mmap, start, size_bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED,
-        -1, 0);
+    SYS(mmap, start, size_bytes, PROT_READ | PROT_WRITE,
+        MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED, -1, 0);
 }
 
 void pool_blank(struct pool *pool)
@@ -77,6 +78,14 @@ void *memory_take(size_t size_bytes)
     static struct pool pieces = { .map = map_private, .is_private = true };
     return size_bytes < OWN_MAPPING_BYTES ? pool_take(&pieces, size_bytes)
                                           : map_private(size_bytes);
+}
+
+void memory_clear(void *memory, size_t size_bytes)
+{
+    if (size_bytes < OWN_MAPPING_BYTES)
+        memset(memory, 0, size_bytes);
+    else
+        memory_blank(memory, size_bytes);
 }
 
 void memory_give(void *memory, size_t size_bytes)

@@ -22,5 +22,7 @@ void pool_blank(struct pool *pool);
 
 /* Private memory. On failure, stops the recording and returns NULL. */
 void *memory_take(size_t size_bytes);
+/* Zeroes what memory_take gave. */
+void memory_clear(void *memory, size_t size_bytes);
 /* Gives back what was large enough to have its own mapping. */
 void memory_give(void *memory, size_t size_bytes);

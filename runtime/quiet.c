@@ -1,6 +1,8 @@
 /* Decides which functions are quiet on a lane, and writes their counts and samples. */
 #include "runtime/quiet.h"
 
+#include "runtime/control.h"
+#include "runtime/follow.h"
 #include "runtime/session.h"
 #include "runtime/stream.h"
 #include "runtime/table.h"
@@ -16,6 +18,11 @@
 static uint32_t running_total(const struct ledger_entry *ledger)
 {
     return ledger->counter.due - ledger->counter.left;
+}
+
+static bool is_counted(const struct entry *entry)
+{
+    return entry->ledger && !(entry->id & FUNCTION_HIDDEN);
 }
 
 static void set_counter(struct ledger_entry *ledger, uint32_t total, uint32_t left)
@@ -54,7 +61,7 @@ void quiet_report(struct lane *lane, struct entry *entry)
 
 void quiet_tally_entry(struct lane *lane, struct entry *entry)
 {
-    if (entry->ledger && running_total(entry->ledger) != entry->ledger->reported)
+    if (is_counted(entry) && running_total(entry->ledger) != entry->ledger->reported)
         report(lane, entry, OP_TALLY);
 }
 
@@ -76,7 +83,7 @@ void quiet_recover(struct lane *lane)
 void quiet_declare_settled(struct lane *lane)
 {
     for (struct entry *entry = lane->table; lane->has_quiet && entry < table_end(lane); entry++) {
-        if (entry->ledger)
+        if (is_counted(entry))
             set_counter(entry->ledger, running_total(entry->ledger), 1);
     }
     lane->state->settled = lane->block_end != NULL;
@@ -107,7 +114,7 @@ static void demote(struct lane *lane, struct entry *entry)
     entry->key &= ~ENTRY_TIMED;
 }
 
-static void promote(struct lane *lane, struct entry *entry)
+void quiet_promote(struct lane *lane, struct entry *entry)
 {
     quiet_tally_entry(lane, entry);
     entry->key |= ENTRY_TIMED;
@@ -135,7 +142,7 @@ static void retry(struct lane *lane, struct entry *entry)
     entry->calls = total;
     entry->spent_ticks = 0;
     if (spent_ns > (uint64_t)calls * 2 * CHEAP_NS)
-        promote(lane, entry);
+        quiet_promote(lane, entry);
 }
 
 /* Samples are the only measure of a quiet function's time, and its counter of its calls. A
@@ -163,12 +170,13 @@ static void report_stall(struct lane *lane, uint64_t end, uint64_t doubt_ticks)
     }
 }
 
-void quiet_sample(struct lane *lane, uintptr_t tick)
+/* Samples the stack, which no hook has changed since the first tick that the lane missed. */
+static void sample(struct lane *lane, uintptr_t tick)
 {
     uintptr_t missed = lane->seen_tick + TICK_STEP;
     bool first_look = lane->seen_tick == GATE_STALE;
     lane->seen_tick = tick;
-    if (!lane->has_quiet)
+    if (!lane->has_quiet || lane->paused)
         return;
 
     uint64_t now = clock_ticks(), first = tick_stamp(missed), latest = tick_stamp(tick);
@@ -182,15 +190,16 @@ void quiet_sample(struct lane *lane, uintptr_t tick)
         report_stall(lane, first, (latest - first) / TICK_STAMP_PRECISION);
 
     struct frame *unseen = lane->written + 1;
-    stream_reveal(lane, first);
-    if (lane->top->quiet && !first_look)
+    if (unseen <= lane->top && unseen->context < CONTEXT_OUTSIDE)
+        stream_reveal(lane, first);
+    if (lane->written->quiet && !first_look)
         stream_put(lane, OP_SAMPLE, weight);
     reconsider(lane, unseen, weight);
 
     if (!ticker_keep_going()) {
         for (struct entry *entry = lane->table; entry < table_end(lane); entry++) {
             if (entry_is_quiet(entry))
-                promote(lane, entry);
+                quiet_promote(lane, entry);
         }
         lane->has_quiet = false;
     }
@@ -201,10 +210,12 @@ void quiet_sample(struct lane *lane, uintptr_t tick)
 void quiet_catch_up(struct lane *lane)
 {
     uintptr_t tick = tick_now();
+    if (unlikely(lane->news_seen != LOAD(control.news)))
+        follow_news(lane);
     if (tick % TICK_STEP && tick != lane->seen_tick) {
-        quiet_sample(lane, tick);
+        sample(lane, tick);
         table_notice_unloads(lane);
-    } else if (lane->has_quiet) {
+    } else if (lane->has_quiet && !lane->paused) {
         uint64_t now = clock_ticks();
         report_stall(lane, now, 0);
         lane->seen_at = now;

@@ -46,10 +46,12 @@ static inline void quiet_spend(struct entry *entry, uint64_t ticks)
     entry->spent_ticks = ticks < SPENT_LIMIT_TICKS ? (uint32_t)ticks : SPENT_LIMIT_TICKS;
 }
 
-/* Weighs a timed call, unless it is the one that ends a trial and so needs quiet_weigh. */
+/* Weighs a timed call, unless it is the one that ends a trial, or the runtime must hear of it. */
 static inline bool quiet_weigh_in_passing(struct entry *entry, uint64_t duration_ticks)
 {
-    if (entry_is_quiet(entry))
+    if (unlikely(entry->ruled))
+        return !entry->ruling.watched && !entry->ruling.is_step;
+    if (!(entry->key & ENTRY_TIMED))
         return true;
     if (entry->calls + 1 >= (entry->cheap_elsewhere ? SECOND_OPINION_CALLS : TRIAL_CALLS))
         return false;
@@ -61,8 +63,9 @@ static inline bool quiet_weigh_in_passing(struct entry *entry, uint64_t duration
 /* Weighs a timed call, and may make its function quiet. */
 void quiet_weigh(struct lane *lane, struct entry *entry, uint64_t duration_ticks);
 
+/* Has a quiet function timed again. */
+void quiet_promote(struct lane *lane, struct entry *entry);
+
 void quiet_begin_track(struct lane *lane);
-/* Samples the stack, which no hook has changed since the first tick that the lane missed. */
-void quiet_sample(struct lane *lane, uintptr_t tick);
 /* Samples, or reports that the tick is overdue, where no later hook may come to do so. */
 void quiet_catch_up(struct lane *lane);

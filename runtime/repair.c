@@ -78,7 +78,7 @@ static bool holds(uintptr_t slot, uintptr_t value)
 static void learn_slot(const struct call *call, struct entry *entry, uintptr_t slot)
 {
     size_t words = (slot - call->sp) / sizeof(uintptr_t);
-    if (words < SLOT_WORDS_LIMIT && call->site - call->function < PROLOGUE_LIMIT_BYTES) {
+    if (entry && words < SLOT_WORDS_LIMIT && call->site - call->function < PROLOGUE_LIMIT_BYTES) {
         entry->site_offset = (unsigned)(call->site - call->function);
         entry->slot_words = (unsigned)words;
     }
@@ -182,6 +182,13 @@ struct frame *stack_find_parent(struct lane *lane, struct call *call, struct ent
     struct frame *parent = find_parent(lane, call, entry, &hunt);
     *slot = hunt.found ? hunt.slot : 0;
     return parent;
+}
+
+struct frame *stack_find_caller(struct lane *lane, uintptr_t sp)
+{
+    /* As a call made there, from a place that no frame returns to. */
+    struct hunt hunt = { sp - sizeof sp, true };
+    return find_parent(lane, &(struct call){ .sp = hunt.slot }, NULL, &hunt);
 }
 
 struct frame *stack_match_exit(const struct lane *lane, const struct call *call)

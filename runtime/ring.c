@@ -36,6 +36,16 @@ bool ring_init(void)
     return ring.slots;
 }
 
+void ring_leave(void)
+{
+    for (size_t i = 0; ring.block_bytes >= OWN_BLOCK_BYTES && i < ring.slot_count; i++) {
+        if (ring.slots[i].block)
+            memory_blank(ring.slots[i].block, ring.block_bytes);
+    }
+    memory_give(ring.slots, ring.slot_count * sizeof *ring.slots);
+    ring.slot_count = 0;
+}
+
 static struct ring_slot *take_slot(void)
 {
     uint64_t hold_until_ns = LOAD(file_status->hold_until_ns);

@@ -6,5 +6,7 @@
 
 /* Before the file's first event block. */
 bool ring_init(void);
+/* Lets go of the blocks, as file_leave does. */
+void ring_leave(void);
 /* An empty block for the lane, whose present one is full. NULL if the recording had to stop. */
 struct block *ring_next_block(struct lane *lane);

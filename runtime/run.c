@@ -17,9 +17,9 @@ struct run run;
 static char list_path[PATH_MAX];
 
 /* setenv would call malloc, which may be the very function whose hook brought us here. */
-static void export_variable(char *assignment)
+void run_export(char *assignment)
 {
-    size_t count = 0;
+    size_t count = 0, name_bytes = strcspn(assignment, "=") + 1;
     while (environ[count])
         count++;
     char **grown = memory_take((count + 2) * sizeof *grown);
@@ -27,7 +27,7 @@ static void export_variable(char *assignment)
         return;
     char **next = grown;
     for (size_t i = 0; i < count; i++) {
-        if (strncmp(environ[i], RUN_VARIABLE "=", sizeof RUN_VARIABLE) != 0)
+        if (strncmp(environ[i], assignment, name_bytes) != 0)
             *next++ = environ[i];
     }
     *next = assignment;
@@ -68,7 +68,7 @@ void run_init(void)
     text_add(&text, ":0:");
     guest_absolute_path(&text, "");
     join(assignment + sizeof RUN_VARIABLE);
-    export_variable(assignment);
+    run_export(assignment);
     run.founder = SYS(getpid);
 }
 

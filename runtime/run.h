@@ -16,6 +16,8 @@ extern struct run run;
 
 /* Joins the run named in the environment, or begins one and names it there. */
 void run_init(void);
+/* Sets a variable of the environment to `assignment`, which must last. */
+void run_export(char *assignment);
 /* Adds a trace to trace-run's list, or with NULL only looks. True if it is the run's first. */
 bool run_enlist(const char *path);
 /* This process is the program that the user started. */

@@ -1,21 +1,18 @@
-/* Snapshots that the program asks for, or that a slow call sets off (TRACE_SNAPSHOT). */
+/* Snapshots that the program asks for, or that something slow sets off (TRACE_SNAPSHOT). */
 #pragma once
 
+#include "runtime/include/fntrace.h"
+
 #include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
 
-/* The offsets of the functions in one module that TRACE_SNAPSHOT names. */
-struct watch_list {
-    uint64_t *offsets;
-    size_t count;
-};
-
-void snapshot_find_watched(struct watch_list *list, const char *module_path);
-bool snapshot_watches(const struct watch_list *list, uint64_t offset);
-/* A watched function has returned. */
+/* Something has the name that TRACE_SNAPSHOT gives. */
+void snapshot_note_match(void);
+/* A watched function or scope has ended. */
 void snapshot_consider(uint64_t duration_ns);
-/* As fntrace_snapshot. */
+/* An activity begins or, with no name, ends. */
+void snapshot_note_activity(uint64_t id, const struct fntrace_text_ *name);
+/* As fntrace_snapshot and fntrace_save. */
 int snapshot_now(void);
-/* At exit: says so if TRACE_SNAPSHOT matched no function. */
+int snapshot_save(const char *path);
+/* At exit: says so if TRACE_SNAPSHOT matched nothing. */
 void snapshot_finish(void);

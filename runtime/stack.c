@@ -2,6 +2,7 @@
 #include "runtime/stack.h"
 
 #include "runtime/pool.h"
+#include "runtime/rules.h"
 #include "runtime/session.h"
 #include "runtime/stream.h"
 #include "runtime/table.h"
@@ -32,8 +33,37 @@ void stack_link_mirror(struct lane *lane)
     for (struct frame *frame = lane->frames; frame < lane->frames_end; frame++) {
         size_t depth = (size_t)(frame - lane->frames);
         frame->mirror = &lane->state->mirror[depth % MIRROR_FRAMES];
-        frame->needs_room = (depth + 1) % FRAMES_PER_LOOK == 0 || frame + 1 == lane->frames_end;
+        frame->detour &= DETOUR_CONTEXT;
+        frame->detour |= rules.depth ? DETOUR_DEPTH : 0;
+        if ((depth + 1) % FRAMES_PER_LOOK == 0 || frame + 1 == lane->frames_end)
+            frame->detour |= DETOUR_ROOM;
     }
+}
+
+void stack_set_root(struct lane *lane, enum context context)
+{
+    lane->frames[1].detour |= DETOUR_CONTEXT;
+    lane->frames->context = (uint8_t)context;
+    lane->depth_limit = rules.depth ? rules.depth : UINT32_MAX;
+}
+
+uint32_t stack_judge(struct lane *lane, struct frame *frame, const struct entry *entry)
+{
+    enum context context = stack_context_in(lane, frame, entry);
+    stack_set_context(frame, context);
+    if (context >= CONTEXT_OUTSIDE)
+        return FUNCTION_HIDDEN;
+    if (frame[-1].context == CONTEXT_OUTSIDE && rules.depth)
+        lane->depth_limit = (uint32_t)(frame - 1 - lane->frames) + rules.depth;
+    if (entry && context == CONTEXT_TIMED && (entry->id & HIDDEN_BY_DEFAULT))
+        return entry->id & ID_BITS;
+    return !entry ? 0 : entry->id & FUNCTION_HIDDEN ? FUNCTION_HIDDEN : entry->id;
+}
+
+uint32_t stack_judge_again(struct lane *lane, struct frame *frame)
+{
+    bool needs_entry = frame[-1].context != CONTEXT_HIDDEN;
+    return stack_judge(lane, frame, needs_entry ? table_find(lane, frame->call.function) : NULL);
 }
 
 static bool grow(struct lane *lane)
@@ -62,8 +92,9 @@ static bool grow(struct lane *lane)
 bool stack_make_room(struct lane *lane)
 {
     bool full = lane->top + 2 == lane->frames_end;
-    /* The mirror must have room up to the next look, and keep one zero. */
-    if ((size_t)(lane->top - lane->written) >= MIRROR_FRAMES - 2 * FRAMES_PER_LOOK)
+    /* The mirror must have room up to the next look, and keep one zero, for calls that count. */
+    if ((size_t)(lane->top - lane->written) >= MIRROR_FRAMES - 2 * FRAMES_PER_LOOK &&
+        lane->written[1].context < CONTEXT_OUTSIDE)
         stream_reveal(lane, stream_now(lane));
     return !full || grow(lane);
 }
@@ -80,14 +111,14 @@ void stack_unwind(struct lane *lane, struct frame *keep, uint64_t ticks)
 
 void stack_adopt(struct lane *lane, struct frame *top)
 {
+    lane->written = lane->frames;
+    memset(lane->state->mirror, 0, sizeof lane->state->mirror);
     for (struct frame *frame = lane->frames + 1; frame <= top; frame++) {
-        const struct entry *entry = table_find(lane, frame->call.function);
-        frame->id = entry ? entry->id : 0;
+        frame->id = stack_judge_again(lane, frame);
         frame->quiet = false;
         frame->start_ticks = frame->slot = 0;
     }
-    lane->top = lane->written = top;
-    uint64_t step = stream_advance(lane, stream_now(lane));
-    stream_put(lane, OP_WAIT, step);
-    stream_restate(lane);
+    lane->top = top;
+    if (!lane->paused)
+        stream_restate(lane, top);
 }

@@ -49,6 +49,49 @@ static inline bool stack_is_exit_of(const struct frame *frame, const struct call
     return (call->site == call->call_site ? callers_sp : own_sp) - call->sp < NEAR_BYTES;
 }
 
+/* The context of a call's own calls. `entry` may be NULL under CONTEXT_HIDDEN. */
+static inline enum context stack_context_in(const struct lane *lane, const struct frame *frame,
+                                            const struct entry *entry)
+{
+    enum context outer = frame[-1].context;
+    struct ruling ruling = entry_ruling(entry);
+    if (outer == CONTEXT_OUTSIDE)
+        return ruling.opens ? ruling.context : outer;
+    if (outer > CONTEXT_OUTSIDE)
+        return outer;
+    if (unlikely(frame - lane->frames > lane->depth_limit))
+        return CONTEXT_HIDDEN;
+    return ruling.context ? ruling.context : outer;
+}
+
+/* The flags go up first: a frame that has a context must never be taken by the shortest path. */
+static inline void stack_set_context(struct frame *frame, enum context context)
+{
+    if (context) {
+        frame->detour |= DETOUR_CONTEXT;
+        frame[1].detour |= DETOUR_CONTEXT;
+    }
+    lane_fence();
+    frame->context = (uint8_t)context;
+    lane_fence();
+    if (!context && !frame[-1].context)
+        frame->detour &= ~DETOUR_CONTEXT;
+}
+
+/* Opens the frame of a call that is left out. */
+static inline void stack_push_hidden(struct lane *lane, struct frame *frame)
+{
+    *frame->mirror = FUNCTION_HIDDEN;
+    lane_fence();
+    lane->top = frame;
+}
+
+/* Sets the frame's context, and returns the id to write for it: FUNCTION_HIDDEN to leave it out. */
+uint32_t stack_judge(struct lane *lane, struct frame *frame, const struct entry *entry);
+/* The same, for a call that is open already. */
+uint32_t stack_judge_again(struct lane *lane, struct frame *frame);
+void stack_set_root(struct lane *lane, enum context context);
+
 bool stack_init(struct lane *lane);
 /* Points the frames at the lane's mirror. */
 void stack_link_mirror(struct lane *lane);
@@ -56,13 +99,16 @@ void stack_link_mirror(struct lane *lane);
 bool stack_make_room(struct lane *lane);
 /* Ends the frames above `keep`, which left without their exit hook. */
 void stack_unwind(struct lane *lane, struct frame *keep, uint64_t ticks);
-/* Declares the frames up to `top` open without counting them as calls. */
+/* Declares the frames up to `top`, and the scopes, open at the stream's time, without counting them
+ * as calls. A paused lane only takes them on. */
 void stack_adopt(struct lane *lane, struct frame *top);
 
 /* The innermost frame that can be an ancestor of the call. Corrects `call->sp` for an inlined one,
  * and sets `slot` to where the call's return address is, or to 0. */
 struct frame *stack_find_parent(struct lane *lane, struct call *call, struct entry *entry,
                                 uintptr_t *slot);
+/* The innermost frame that can be an ancestor of the function whose stack pointer is `sp`. */
+struct frame *stack_find_caller(struct lane *lane, uintptr_t sp);
 /* The frame that an exit belongs to, or NULL. */
 struct frame *stack_match_exit(const struct lane *lane, const struct call *call);
 /* Whether the call runs in a signal handler on top of the hook that holds the lane. If not, a

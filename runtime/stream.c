@@ -4,41 +4,31 @@
 
 #include "format/checksum.h"
 #include "runtime/file.h"
+#include "runtime/names.h"
 #include "runtime/ring.h"
+#include "runtime/sampler.h"
 #include "runtime/session.h"
-#include "runtime/table.h"
+#include "runtime/stack.h"
 
 #include <sys/prctl.h>
 
 #define FIRST_BLOCK_BYTES 2048
 /* Hooks come here at least this often, which is when a new anchor can fall due. */
 #define HOOK_RUN_WORDS 4096
-/* At most this share of a block goes to restating the stack, at 4 words a frame. */
+/* At most this share of a block goes to restating the stack, and as much to the scopes. */
 #define RESTATE_SHARE 16
+#define FRAME_WORDS 5
+#define OPEN_SCOPE_WORDS (SCOPE_TEXT_BYTES / 2 + 8)
 
-static void append(struct lane *lane, enum op op, const uint64_t *operands, size_t count)
-{
-    uint16_t *event = lane->next;
-    unsigned char *end = (unsigned char *)(event + 1);
-    for (size_t i = 0; i < count; i++) {
-        uint64_t value = operands[i];
-        for (; value >= 0x80; value >>= 7)
-            *end++ = (unsigned char)(value | 0x80);
-        *end++ = (unsigned char)value;
-    }
-    size_t words = (size_t)(end - (unsigned char *)event + 1) / 2;
-    stream_store_word(lane, (uint16_t)(words << 8 | (unsigned)op << 2), words);
-}
-
-#define APPEND(lane, op, ...) \
-    append(lane, op, (const uint64_t[]){ __VA_ARGS__ }, LENGTH(((const uint64_t[]){ __VA_ARGS__ })))
+/* Takes the events of all lanes once no block can be had. */
+static uint16_t discard[2 * LONG_EVENT_LIMIT_WORDS];
 
 static void append_clock(struct lane *lane)
 {
     const struct anchor *anchor = &lane->anchor;
-    APPEND(lane, OP_CLOCK,
-           anchor->ns + clock_ticks_to_ns(lane->last_ticks - anchor->ticks, anchor->rate),
-           anchor->rate);
+    stream_append(lane, OP_CLOCK,
+                  anchor->ns + clock_ticks_to_ns(lane->last_ticks - anchor->ticks, anchor->rate),
+                  anchor->rate);
 }
 
 static void append_track(struct lane *lane)
@@ -46,16 +36,35 @@ static void append_track(struct lane *lane)
     uint64_t name[2];
     memcpy(name, lane->state->name, sizeof name);
     memcpy(lane->announced_name, name, sizeof name);
-    APPEND(lane, OP_TRACK, lane->kind, lane->serial, (uint64_t)lane->tid, name[0], name[1]);
+    stream_append(lane, OP_TRACK, lane->kind, lane->serial, (uint64_t)lane->tid, name[0], name[1]);
 }
 
-static void append_stack(struct lane *lane, size_t frame_limit)
+void stream_append_text(struct lane *lane, const char *text, size_t length)
+{
+    char *body = (char *)(lane->next + 1);
+    memcpy(body, text, length <= TEXT_LIMIT_BYTES ? length : TEXT_LIMIT_BYTES);
+    if (length > TEXT_LIMIT_BYTES) {
+        length = TEXT_LIMIT_BYTES;
+        body[length - 1] = body[length - 2] = body[length - 3] = '.';
+    }
+    size_t words = 1 + (length + 1) / 2;
+    stream_store_word(lane, (uint16_t)(words << 8 | OP_TEXT << 2), words);
+}
+
+static void append_stack(struct lane *lane, size_t frame_limit, size_t scope_limit)
 {
     size_t depth = (size_t)(lane->written - lane->frames);
     size_t listed = depth < frame_limit ? depth : frame_limit;
-    APPEND(lane, OP_STACK, depth, listed);
+    size_t scopes = lane->paused ? 0 : lane->scope_count;
+    for (size_t i = scopes > scope_limit ? scopes - scope_limit : 0; i < scopes; i++) {
+        const struct scope *scope = &lane->scopes[i];
+        if (scope->text[0])
+            stream_append_text(lane, scope->text, strnlen(scope->text, sizeof scope->text));
+        stream_append(lane, OP_OPEN_SCOPE, scope->name->id, scope->is_bound, scope->depth);
+    }
+    stream_append(lane, OP_STACK, depth, listed, scopes);
     for (size_t i = 1; i <= listed; i++)
-        APPEND(lane, OP_FRAME, lane->frames[i].id, lane->frames[i].quiet);
+        stream_append(lane, OP_FRAME, lane->frames[i].id, lane->frames[i].quiet);
 }
 
 void stream_checkpoint(struct lane *lane)
@@ -85,6 +94,19 @@ static void set_limit(struct lane *lane)
     lane->hook_limit = clock_uses_counter ? lane->limit : NULL;
 }
 
+void stream_take_block(struct lane *lane, struct block *block)
+{
+    lane->block = block;
+    lane->next = (uint16_t *)(block + 1);
+    lane->block_end = (uint16_t *)((char *)block + block_size(block));
+    size_t frame_limit = (size_t)(lane->block_end - lane->next) / RESTATE_SHARE;
+    append_clock(lane);
+    append_track(lane);
+    append_stack(lane, frame_limit, frame_limit * FRAME_WORDS / OPEN_SCOPE_WORDS);
+    set_limit(lane);
+    STORE(lane->state->blocks, lane->state->blocks + 1);
+}
+
 static void next_block(struct lane *lane)
 {
     SHIELDED;
@@ -92,27 +114,17 @@ static void next_block(struct lane *lane)
     struct block *block = NULL;
     if (lane_is_recording(lane))
         block = session.settings.ring_bytes && lane->block ? ring_next_block(lane) : grow(lane);
-    if (!block) {
-        lane->next = lane->discard;
+    if (block) {
+        stream_take_block(lane, block);
+    } else {
+        lane->next = discard;
         lane->limit = lane->hook_limit = lane->block_end = NULL;
-        return;
     }
-    lane->block = block;
-    lane->next = (uint16_t *)(block + 1);
-    lane->block_end = (uint16_t *)((char *)block + block_size(block));
-    append_clock(lane);
-    append_track(lane);
-    append_stack(lane, (size_t)(lane->block_end - lane->next) / RESTATE_SHARE);
-    set_limit(lane);
-    STORE(lane->state->blocks, lane->state->blocks + 1);
 }
 
-/* Makes room for one event of any kind. Call it before moving the stream's time or stack. */
-static void reserve(struct lane *lane)
+void stream_find_room(struct lane *lane, size_t words)
 {
-    if (likely(lane->next < lane->limit))
-        return;
-    if (lane->block_end && lane->next < lane->block_end - EVENT_LIMIT_WORDS)
+    if (stream_has_room(lane, words))
         set_limit(lane);
     else
         next_block(lane);
@@ -120,8 +132,8 @@ static void reserve(struct lane *lane)
 
 void stream_put_operands(struct lane *lane, enum op op, const uint64_t *operands, size_t count)
 {
-    reserve(lane);
-    append(lane, op, operands, count);
+    stream_reserve(lane);
+    stream_append_operands(lane, op, operands, count);
 }
 
 void stream_read_name(struct lane *lane)
@@ -139,28 +151,27 @@ static void take_anchor(struct lane *lane)
 static void anchor_afresh(struct lane *lane)
 {
     SHIELDED;
-    reserve(lane);
+    stream_reserve(lane);
     take_anchor(lane);
     append_clock(lane);
 }
 
-uint64_t stream_now(struct lane *lane)
+uint64_t stream_renew_anchor(struct lane *lane)
 {
-    uint64_t now = clock_ticks();
-    /* Unsigned, so that a counter that was reset also gets a new anchor. */
-    if (likely(now - lane->anchor.ticks < lane->anchor.span_ticks))
-        return now;
+    sampler_tend();
     anchor_afresh(lane);
     stream_read_name(lane);
     return lane->last_ticks;
 }
 
-uint64_t stream_advance(struct lane *lane, uint64_t ticks)
+void stream_set_anchor(struct lane *lane, const struct anchor *anchor)
 {
-    reserve(lane);
-    uint64_t step = ticks > lane->last_ticks ? ticks - lane->last_ticks : 0;
-    lane->last_ticks += step;
-    return step;
+    if (anchor->ticks <= lane->last_ticks)
+        return;
+    stream_reserve(lane);
+    lane->anchor = *anchor;
+    lane->last_ticks = anchor->ticks;
+    append_clock(lane);
 }
 
 void stream_enter(struct lane *lane, uint32_t id, bool quiet, uint64_t ticks)
@@ -174,7 +185,7 @@ void stream_enter(struct lane *lane, uint32_t id, bool quiet, uint64_t ticks)
     if (!quiet && step < SHORT_ENTER_TICKS && id < SHORT_ENTER_FUNCTIONS)
         stream_store_enter(lane, step, id);
     else
-        APPEND(lane, quiet ? OP_ENTER_QUIET : OP_ENTER, step, id);
+        stream_append(lane, quiet ? OP_ENTER_QUIET : OP_ENTER, step, id);
     lane_fence();
     lane->written = frame;
 }
@@ -185,7 +196,7 @@ void stream_exit(struct lane *lane, enum op op, uint64_t ticks)
     if (op == OP_EXIT && step < SHORT_EXIT_TICKS)
         stream_store_word(lane, short_exit(step), 1);
     else
-        APPEND(lane, op, step);
+        stream_append(lane, op, step);
     lane->written--;
 }
 
@@ -193,39 +204,47 @@ void stream_reveal(struct lane *lane, uint64_t ticks)
 {
     while (lane->written < lane->top) {
         uint32_t *mirror = lane->written[1].mirror;
-        const struct entry *entry =
-            *mirror ? NULL : table_find(lane, lane->written[1].call.function);
-        stream_enter(lane, entry ? entry->id : *mirror, true, ticks);
+        /* Calls that are left out may have gone round the mirror. */
+        uint32_t id = *mirror && !(*mirror & FUNCTION_HIDDEN)
+                          ? *mirror
+                          : stack_judge_again(lane, lane->written + 1);
+        stream_enter(lane, id, true, ticks);
         *mirror = 0;
     }
 }
 
-void stream_restate(struct lane *lane)
+void stream_restate(struct lane *lane, struct frame *top)
 {
     SHIELDED;
-    size_t depth = (size_t)(lane->written - lane->frames);
-    if (lane->block_end &&
-        (size_t)(lane->block_end - lane->next) > depth * 4 + 2 * (size_t)EVENT_LIMIT_WORDS)
-        append_stack(lane, depth);
+    size_t words = (size_t)(top - lane->frames) * FRAME_WORDS +
+                   (size_t)lane->scope_count * OPEN_SCOPE_WORDS + EVENT_LIMIT_WORDS;
+    while (!stream_has_room(lane, words) && lane->block_end && !session.settings.ring_bytes &&
+           lane->written == lane->frames && !lane->scope_count &&
+           block_size(lane->block) < EVENT_BLOCK_LIMIT_BYTES)
+        next_block(lane);
+    lane->written = top;
+    if (stream_has_room(lane, words))
+        append_stack(lane, SIZE_MAX, SIZE_MAX);
     else
         next_block(lane);
 }
 
-void stream_begin_track(struct lane *lane)
+void stream_begin_track(struct lane *lane, const struct anchor *start)
 {
     memset(lane->state->name, 0, sizeof lane->state->name);
     stream_read_name(lane);
-    take_anchor(lane);
-    reserve(lane);
+    lane->anchor = *start;
+    lane->last_ticks = start->ticks;
+    stream_reserve(lane);
     append_clock(lane);
-    reserve(lane);
+    stream_reserve(lane);
     append_track(lane);
 }
 
 void stream_end_track(struct lane *lane)
 {
     if (memcmp(lane->announced_name, lane->state->name, THREAD_NAME_BYTES) != 0) {
-        reserve(lane);
+        stream_reserve(lane);
         append_track(lane);
     }
 }
@@ -234,8 +253,8 @@ void stream_recover(struct lane *lane)
 {
     if (lane->block_end) {
         size_t left = (size_t)(lane->block_end - lane->next);
-        memset(lane->next, 0, (left < EVENT_LIMIT_WORDS ? left : EVENT_LIMIT_WORDS) * 2);
+        memset(lane->next, 0, (left < LONG_EVENT_LIMIT_WORDS ? left : LONG_EVENT_LIMIT_WORDS) * 2);
     }
     anchor_afresh(lane);
-    stream_restate(lane);
+    stream_restate(lane, lane->written);
 }

@@ -4,9 +4,8 @@
 
 #include "runtime/lane.h"
 
-#define stream_put(lane, op, ...) \
-    stream_put_operands(lane, op, (const uint64_t[]){ __VA_ARGS__ }, \
-                        sizeof((const uint64_t[]){ __VA_ARGS__ }) / sizeof(uint64_t))
+#define OPERANDS(...) (const uint64_t[]){ __VA_ARGS__ }, LENGTH(((const uint64_t[]){ __VA_ARGS__ }))
+#define stream_put(lane, op, ...) stream_put_operands(lane, op, OPERANDS(__VA_ARGS__))
 void stream_put_operands(struct lane *lane, enum op op, const uint64_t *operands, size_t count);
 
 /* Each stores its event at once, and only then moves on: a handler that jumps out in between
@@ -28,10 +27,73 @@ static inline void stream_store_word(struct lane *lane, uint16_t first, size_t w
     lane->next = at + words;
 }
 
+/* These append where room has been reserved. They use nothing of libc but for the text. */
+#define stream_append(lane, op, ...) stream_append_operands(lane, op, OPERANDS(__VA_ARGS__))
+static inline __attribute__((always_inline)) void
+stream_append_operands(struct lane *lane, enum op op, const uint64_t *operands, size_t count)
+{
+    unsigned char *start = (unsigned char *)lane->next, *end = start + sizeof *lane->next;
+#pragma GCC unroll 6
+    for (size_t i = 0; i < count; i++) {
+        uint64_t value = operands[i];
+        for (; value >= 0x80; value >>= 7)
+            *end++ = (unsigned char)(value | 0x80);
+        *end++ = (unsigned char)value;
+    }
+    size_t words = (size_t)(end - start + 1) / 2;
+    stream_store_word(lane, (uint16_t)(words << 8 | (unsigned)op << 2), words);
+}
+void stream_append_text(struct lane *lane, const char *text, size_t length);
+
+static inline bool stream_has_room(const struct lane *lane, size_t words)
+{
+    return lane->block_end && (size_t)(lane->block_end - lane->next) > words + EVENT_LIMIT_WORDS;
+}
+
+void stream_find_room(struct lane *lane, size_t words);
+
+/* Makes room for that many words and then an event, in one block. Call it before moving the
+ * stream's time or stack. */
+static inline void stream_reserve_words(struct lane *lane, size_t words)
+{
+    if (unlikely(lane->next + words >= lane->limit))
+        stream_find_room(lane, words);
+}
+
+static inline void stream_reserve(struct lane *lane)
+{
+    stream_reserve_words(lane, 0);
+}
+
+/* Goes on in this empty block. */
+void stream_take_block(struct lane *lane, struct block *block);
+
+uint64_t stream_renew_anchor(struct lane *lane);
+/* Moves the stream's time on to an anchor that was taken elsewhere. */
+void stream_set_anchor(struct lane *lane, const struct anchor *anchor);
+
 /* Reads the clock, anchoring it afresh if that is due. */
-uint64_t stream_now(struct lane *lane);
+static inline uint64_t stream_now(struct lane *lane)
+{
+    uint64_t now = clock_ticks();
+    /* Unsigned, so that a counter that was reset also gets a new anchor. */
+    return likely(now - lane->anchor.ticks < lane->anchor.span_ticks) ? now
+                                                                      : stream_renew_anchor(lane);
+}
+
 /* Moves the stream's time to `ticks`, never backwards, and returns the step. */
-uint64_t stream_advance(struct lane *lane, uint64_t ticks);
+static inline uint64_t stream_step(struct lane *lane, uint64_t ticks)
+{
+    uint64_t step = ticks > lane->last_ticks ? ticks - lane->last_ticks : 0;
+    lane->last_ticks += step;
+    return step;
+}
+
+static inline uint64_t stream_advance(struct lane *lane, uint64_t ticks)
+{
+    stream_reserve(lane);
+    return stream_step(lane, ticks);
+}
 
 /* Writes the start of the frame above the written ones. */
 void stream_enter(struct lane *lane, uint32_t id, bool quiet, uint64_t ticks);
@@ -39,11 +101,11 @@ void stream_enter(struct lane *lane, uint32_t id, bool quiet, uint64_t ticks);
 void stream_exit(struct lane *lane, enum op op, uint64_t ticks);
 /* Writes the start of every open quiet call that has no event, as known to be open at `ticks`. */
 void stream_reveal(struct lane *lane, uint64_t ticks);
-/* States all the written frames, for the reader to replace its stack with. */
-void stream_restate(struct lane *lane);
+/* States the frames up to `top` and the scopes, for the reader to replace its own with. */
+void stream_restate(struct lane *lane, struct frame *top);
 
 void stream_read_name(struct lane *lane);
-void stream_begin_track(struct lane *lane);
+void stream_begin_track(struct lane *lane, const struct anchor *start);
 /* States the track's final name. */
 void stream_end_track(struct lane *lane);
 /* Sets the checksum of the block's events so far. */

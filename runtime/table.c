@@ -3,10 +3,11 @@
 
 #include "runtime/file.h"
 #include "runtime/module.h"
+#include "runtime/names.h"
 #include "runtime/pool.h"
 #include "runtime/quiet.h"
+#include "runtime/rules.h"
 #include "runtime/session.h"
-#include "runtime/snapshot.h"
 
 #include <string.h>
 
@@ -52,12 +53,12 @@ static bool resize(struct lane *lane, size_t size_bytes)
 bool table_init(struct lane *lane)
 {
     lane->unloads_seen = module_unloads();
-    return resize(lane, FIRST_TABLE_BYTES);
-}
-
-void table_deinit(struct lane *lane)
-{
-    memory_give(lane->table, table_bytes(lane));
+    lane->uncounted.counter.left = 1;
+    lane->table_used = 0;
+    literals_forget(lane);
+    if (lane->table)
+        memory_clear(lane->table, table_bytes(lane));
+    return lane->table || resize(lane, FIRST_TABLE_BYTES);
 }
 
 static struct ledger_entry *ledger_add(struct lane *lane, const struct place *place, uint32_t id)
@@ -87,7 +88,6 @@ static bool identify(struct lane *lane, struct entry *entry, const struct place 
     entry->id = known & ~CELL_CHEAP;
     entry->cheap_elsewhere = known & CELL_CHEAP;
     entry->unloadable = !place->module || !place->module->is_program;
-    entry->watched = place->module && snapshot_watches(&place->module->watched, place->offset);
     if (entry->id)
         return true;
 
@@ -116,8 +116,15 @@ struct entry *table_add(struct lane *lane, uintptr_t function)
     struct entry *entry = slot_for(lane, function), fresh = { .key = function | ENTRY_TIMED };
     if (!session_is_recording() || !identify(lane, &fresh, &place))
         return NULL;
-    if (entry->key && entry->id == fresh.id) {
+    rules_apply(&fresh, place.module ? &place.module->effects : NULL, place.offset);
+    if ((fresh.id & FUNCTION_HIDDEN) && !fresh.ruled) {
+        fresh.key = function;
+        fresh.ledger = &lane->uncounted;
+    }
+    if (entry->key && entry->id == fresh.id && !entry->ruled && !fresh.ruled) {
         entry->key &= ~ENTRY_IN_DOUBT;
+        if (entry_is_quiet(entry) && session.settings.level >= LEVEL_QUIET)
+            quiet_promote(lane, entry);
         return entry;
     }
     if (entry->key)
@@ -141,6 +148,12 @@ void table_favour(struct lane *lane, struct entry *entry)
     *entry = displaced;
 }
 
+void table_doubt_all(struct lane *lane)
+{
+    for (struct entry *entry = lane->table; entry < table_end(lane); entry++)
+        entry->key |= entry->key ? ENTRY_IN_DOUBT : 0;
+}
+
 void table_notice_unloads(struct lane *lane)
 {
     uint32_t unloads = module_unloads();
@@ -150,6 +163,7 @@ void table_notice_unloads(struct lane *lane)
         if (entry->key && entry->unloadable)
             entry->key |= ENTRY_IN_DOUBT;
     }
+    literals_forget(lane);
     lane->unloads_seen = unloads;
 }
 

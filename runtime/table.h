@@ -31,8 +31,8 @@ static inline struct entry *table_end(const struct lane *lane)
     return table_slot(lane, lane->table_mask) + 1;
 }
 
+/* Makes the table, or empties it. */
 bool table_init(struct lane *lane);
-void table_deinit(struct lane *lane);
 struct entry *table_add(struct lane *lane, uintptr_t function);
 
 /* The entry is valid until one is added or favoured. NULL if the recording had to stop. */
@@ -44,6 +44,8 @@ static inline struct entry *table_find(struct lane *lane, uintptr_t function)
 
 /* Moves a quiet function to the slot that hooks try first, unless a busier one has that. */
 void table_favour(struct lane *lane, struct entry *entry);
+/* Has each function judged again by the rules, at its next call. */
+void table_doubt_all(struct lane *lane);
 /* Puts in doubt every function whose module may have been unloaded since the last call. */
 void table_notice_unloads(struct lane *lane);
 /* Gives the entry a counter in the ledger, and tells other lanes that the function is cheap. */

@@ -2,6 +2,7 @@
 #include "runtime/thread.h"
 
 #include "runtime/file.h"
+#include "runtime/gauges.h"
 #include "runtime/quiet.h"
 #include "runtime/session.h"
 #include "runtime/stream.h"
@@ -25,6 +26,7 @@ struct lane *thread_own_lane(void)
 static void on_thread_exit(void *unused)
 {
     (void)unused;
+    gauges_join_stage(NULL);
     if (lane_is_recording(own_lane)) {
         lane_settle(own_lane, true);
         lane_retire(own_lane);
@@ -108,6 +110,9 @@ static void read_name(struct lane *lane)
 
 void threads_finish(void)
 {
+    /* A thread that has made no call since the file was begun is still in the calls before. */
+    if (own_lane != &lane_none && !lane_is_recording(own_lane) && !lane_is_busy(own_lane))
+        lane_inherit(own_lane);
     if (lane_is_recording(own_lane)) {
         lane_settle(own_lane, false);
         quiet_declare_settled(own_lane);

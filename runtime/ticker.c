@@ -1,14 +1,11 @@
-/* The tick, its time stamps, and the thread that advances it.
- *
- * The thread is made with clone, unknown to libc: making it takes no lock and no malloc, it does
- * not keep the process alive, and libc and libstdc++ stay on their single-threaded fast paths. */
+/* The tick, its time stamps, and the thread that advances it. */
 #include "runtime/ticker.h"
 
 #include "runtime/clock.h"
 #include "runtime/file.h"
 #include "runtime/session.h"
+#include "runtime/worker.h"
 
-#include <errno.h>
 #include <linux/close_range.h>
 #include <linux/futex.h>
 #include <sched.h>
@@ -44,9 +41,7 @@ static struct {
     int phase;
     int wanted;
     int aside;
-    int tid; /* the kernel clears it when the thread has left its stack */
-    int last_tid;
-    long identity; /* user and group that the thread runs as */
+    struct worker worker;
     cpu_set_t cpus;
 } ticker;
 
@@ -55,15 +50,15 @@ static void wake(int *word)
     SYS(futex, word, FUTEX_WAKE_PRIVATE, INT32_MAX);
 }
 
-static void nap(void)
-{
-    SYS(nanosleep, &(struct timespec){ .tv_nsec = 30000 }, NULL);
-}
-
 void ticker_open(void)
 {
     ticker = (__typeof__(ticker)){ 0 };
     SYS(sched_getaffinity, 0, sizeof ticker.cpus, &ticker.cpus);
+    ticker_reopen();
+}
+
+void ticker_reopen(void)
+{
     latest_tick += 1024 * (uintptr_t)TICK_STEP;
     STORE(fntrace_tick_page.tick, latest_tick);
 }
@@ -168,17 +163,6 @@ static int tick_thread(void *unused)
     return 0;
 }
 
-static void await_exit(void)
-{
-    for (int tid; (tid = LOAD(ticker.tid));)
-        SYS(futex, &ticker.tid, FUTEX_WAIT, tid, NULL);
-}
-
-static long identity(void)
-{
-    return (long)((uint64_t)SYS(geteuid) << 32 | (uint64_t)SYS(getegid));
-}
-
 static void start(void)
 {
     static char stack[16384] __attribute__((aligned(16)));
@@ -195,20 +179,20 @@ static void start(void)
         STORE(ticker.phase, ABSENT);
         return;
     }
-    await_exit();
-    ticker.identity = identity();
-    long tid = arch_clone(CLONE_VM | CLONE_FS | CLONE_FILES | CLONE_SIGHAND | CLONE_THREAD |
-                              CLONE_SYSVSEM | CLONE_PARENT_SETTID | CLONE_CHILD_CLEARTID,
-                          stack + sizeof stack, &ticker.tid, tick_thread, NULL);
+    long tid = worker_start(&ticker.worker, stack + sizeof stack, tick_thread);
     if (tid < 0) {
         file_status->ticker_errno = (uint32_t)-tid;
         STORE(ticker.phase, FAILED);
         tick_advance();
         return;
     }
-    STORE(ticker.last_tid, (int)tid);
     while (LOAD(ticker.phase) == STARTING)
-        nap();
+        worker_nap();
+}
+
+int ticker_tid(void)
+{
+    return LOAD(ticker.worker.tid);
 }
 
 static void ask_to_leave(void)
@@ -226,7 +210,7 @@ bool ticker_keep_going(void)
      * given up. It leaves, and a hook starts another. */
     if ((phase == PARKED ||
          (phase == RUNNING && tick_now() / TICK_STEP % TICKS_PER_IDENTITY_CHECK == 0)) &&
-        identity() != ticker.identity) {
+        worker_identity() != ticker.worker.identity) {
         ask_to_leave();
     } else if (phase == PARKED) {
         SHIELDED;
@@ -247,15 +231,7 @@ void ticker_step_aside(void)
         ask_to_leave();
         SYS(sched_yield);
     }
-    await_exit();
-    /* The kernel counts the thread until it is reaped, a moment after it clears `tid`. */
-    int tid = __atomic_exchange_n(&ticker.last_tid, 0, __ATOMIC_SEQ_CST);
-    for (int i = 0; tid && i < 1000; i++) {
-        bool gone = SYS(tgkill, session.pid, tid, 0) == -ESRCH;
-        nap();
-        if (gone)
-            break;
-    }
+    worker_await_removal(&ticker.worker);
 }
 
 void ticker_step_back(void)

@@ -154,18 +154,37 @@ void symbolize(struct catalog *catalog, bool remember)
     }
 }
 
-GArray *symbolizer_find(const char *path, const char *name)
+char *symbolizer_name(const char *symbol, bool with_parameters)
+{
+    return readable_name(symbol, with_parameters ? DMGL_PARAMS : 0);
+}
+
+/* Only the file is wanted of each function that this adds to the catalog. */
+static void locate_all(const struct elf_file *file, struct catalog *catalog, struct binary *binary)
+{
+    struct symbol symbol;
+    for (int cursor = 0; elf_file_next_symbol(file, &cursor, &symbol);)
+        catalog_set_name(catalog, catalog_add_function(catalog, binary, symbol.offset), "", NULL,
+                         0);
+    g_autoptr(GPtrArray) functions = functions_of(binary, true);
+    elf_file_locate(file, catalog, functions);
+}
+
+bool symbolizer_list(const char *path, bool with_files, symbol_taker *take, void *context)
 {
     AUTO_ELF_FILE file = { 0 };
     if (!elf_file_open(&file, path))
-        return NULL;
-    GArray *offsets = g_array_new(false, false, sizeof(uint64_t));
+        return false;
+    __attribute__((cleanup(catalog_deinit))) struct catalog catalog;
+    catalog_init(&catalog);
+    g_autoptr(GHashTable) functions = g_hash_table_new(g_int64_hash, g_int64_equal);
+    struct binary binary = { .functions = functions };
+    if (with_files)
+        locate_all(&file, &catalog, &binary);
     struct symbol symbol;
     for (int cursor = 0; elf_file_next_symbol(&file, &cursor, &symbol);) {
-        g_autofree char *bare = readable_name(symbol.name, 0);
-        g_autofree char *full = strchr(name, '(') ? readable_name(symbol.name, DMGL_PARAMS) : NULL;
-        if (strcmp(name, symbol.name) == 0 || strcmp(name, bare) == 0 || g_strcmp0(name, full) == 0)
-            g_array_append_val(offsets, symbol.offset);
+        const struct function *function = g_hash_table_lookup(functions, &symbol.offset);
+        take(context, symbol.offset, symbol.name, function ? function->file : NULL);
     }
-    return offsets;
+    return true;
 }

@@ -7,6 +7,10 @@
  * into the user's cache, so that a rebuild does not cost an unsealed trace its names. */
 void symbolize(struct catalog *catalog, bool remember);
 
-/* The addresses in an ELF file of the functions called `name`: its linker name, its demangled
- * name, or that without the parameters. NULL if the file cannot be read. */
-GArray *symbolizer_find(const char *path, const char *name);
+/* A linker's name, demangled. */
+char *symbolizer_name(const char *symbol, bool with_parameters);
+
+/* `file` is NULL where it is not known, or was not asked for. */
+typedef void symbol_taker(void *context, uint64_t offset, const char *symbol, const char *file);
+/* Gives each function symbol of an ELF file. False if the file cannot be read. */
+bool symbolizer_list(const char *path, bool with_files, symbol_taker *take, void *context);

@@ -111,10 +111,22 @@ def test_debuginfod_is_asked_only_when_configured(deployed, binary):
 
     with http.server.HTTPServer(("127.0.0.1", 0), Handler) as server:
         threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
-        lab.run("strace", "-fqo", "log", "-e", "trace=network", "trace-view", "summary", lab.traces,
-                env={"ASAN_OPTIONS": "detect_leaks=0"})
+        lab.run(
+            "strace",
+            "-fqo",
+            "log",
+            "-e",
+            "trace=network",
+            "trace-view",
+            "summary",
+            lab.traces,
+            env={"ASAN_OPTIONS": "detect_leaks=0"},
+        )
         assert "connect" not in (lab.path / "log").read_text() and not has_names(lab)
-        lab.environment |= {"DEBUGINFOD_URLS": f"http://127.0.0.1:{server.server_port}", "no_proxy": "*"}
+        lab.environment |= {
+            "DEBUGINFOD_URLS": f"http://127.0.0.1:{server.server_port}",
+            "no_proxy": "*",
+        }
         assert has_names(lab)
         server.shutdown()
     assert asked == [f"/buildid/{lab.build_id}/debuginfo"]

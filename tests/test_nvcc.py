@@ -26,7 +26,17 @@ def test_ccbin_traces_only_the_programs_own_functions(lab, flags):
 
 
 def test_clang_as_the_host_compiler(lab):
-    lab.run(NVCC, "-ccbin", "trace-c++", "-O2", "-std=c++17", SOURCE, "-o", "prog", env={"TRACE_CXX": "clang++"})
+    lab.run(
+        NVCC,
+        "-ccbin",
+        "trace-c++",
+        "-O2",
+        "-std=c++17",
+        SOURCE,
+        "-o",
+        "prog",
+        env={"TRACE_CXX": "clang++"},
+    )
     lab.trace(level=3)
     assert lab.paths()["main;forward"] == 3
 

@@ -18,11 +18,12 @@ add_compiler_wrapper(trace-fortran gfortran TRACE_FC prog.f90 0)
 
 add_executable(trace-run trace-run.c installation.c ../runtime/settings.c ../runtime/text.c)
 target_link_libraries(trace-run PRIVATE PkgConfig::GLIB)
-target_compile_definitions(trace-run PRIVATE RUNTIME_NAME="$<TARGET_SONAME_FILE_NAME:fntrace>")
+target_compile_definitions(trace-run PRIVATE RUNTIME_NAME="$<TARGET_SONAME_FILE_NAME:fntrace>"
+  HEAP_NAME="$<TARGET_FILE_NAME:fntrace-heap>")
 
 add_library(fntrace-views STATIC
   view/chrome.c view/command.c view/convert.c view/destination.c view/info.c view/notes.c
-  view/offsets.c view/paths.c view/perfetto.c view/profile.c view/seal.c view/slices.c
+  view/rule_text.c view/rules.c view/paths.c view/perfetto.c view/profile.c view/seal.c view/slices.c
   view/snapshot.c view/summary.c view/table.c view/tree.c view/words.c
   ../runtime/settings.c ../runtime/text.c)
 target_sources(fntrace-views PRIVATE

@@ -18,6 +18,7 @@
 static const int passed_on[] = { SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM };
 
 static struct settings settings;
+static gboolean heap;
 static volatile sig_atomic_t child;
 
 static gboolean take_setting(const char *option, const char *value, void *unused, GError **error)
@@ -35,11 +36,13 @@ static gboolean take_setting(const char *option, const char *value, void *unused
 static bool parse_options(int *argc, char ***argv, bool *version, GError **error)
 {
     gboolean wants_version = false;
-    GOptionEntry entries[SETTING_LIMIT] = { { "version", 0, 0, G_OPTION_ARG_NONE, &wants_version,
-                                              "print the version", NULL } };
-    GOptionEntry *entry = entries + 1;
+    GOptionEntry entries[SETTING_LIMIT] = {
+        { "version", 0, 0, G_OPTION_ARG_NONE, &wants_version, "print the version", NULL },
+        { "heap", 0, 0, G_OPTION_ARG_NONE, &heap, "record malloc, new and their kin", NULL }
+    };
+    GOptionEntry *entry = entries + 2;
     for (const struct setting *setting = setting_table; setting->variable; setting++) {
-        bool is_flag = strcmp(setting->option, "silent") == 0;
+        bool is_flag = setting->is_flag;
         *entry++ = (GOptionEntry){
             setting->option,
             strcmp(setting->option, "output") == 0 ? 'o' : 0,
@@ -87,18 +90,30 @@ static char **append_variable(char **environment, const char *name, const char *
     return g_environ_setenv(environment, name, value, true);
 }
 
+/* What takes the place of malloc must come before an allocator that the user preloads. */
+static char **preload(char **environment, const char *libraries, const char *name, bool first)
+{
+    g_autofree char *path =
+        strchr(libraries, ' ') ? g_strdup(name) : g_build_filename(libraries, name, NULL);
+    if (!first)
+        return append_variable(environment, "LD_PRELOAD", path);
+    g_autofree char *value =
+        g_strjoin(":", path, g_environ_getenv(environment, "LD_PRELOAD"), NULL);
+    return g_environ_setenv(environment, "LD_PRELOAD", value, true);
+}
+
 static char **program_environment(const char *libraries, const char *list_path)
 {
     g_autofree char *id = g_uuid_string_random(), *folder = g_get_current_dir();
     g_autofree char *run = g_strdup_printf("%.18s:%d:%s/", id, getpid(), folder);
-    g_autofree char *runtime = g_build_filename(libraries, RUNTIME_NAME, NULL);
     char **environment = g_environ_setenv(g_get_environ(), RUN_VARIABLE, run, true);
     environment = g_environ_setenv(environment, RUN_LIST_VARIABLE, list_path, true);
     /* The loader splits LD_PRELOAD at spaces, but not its search path. */
-    if (strchr(runtime, ' '))
+    if (strchr(libraries, ' '))
         environment = append_variable(environment, "LD_LIBRARY_PATH", libraries);
-    environment =
-        append_variable(environment, "LD_PRELOAD", strchr(runtime, ' ') ? RUNTIME_NAME : runtime);
+    if (heap)
+        environment = preload(environment, libraries, HEAP_NAME, true);
+    environment = preload(environment, libraries, RUNTIME_NAME, false);
     /* Without this, gcc's ASan ends the program because a preloaded library comes before it. */
     return append_variable(environment, "ASAN_OPTIONS", "verify_asan_link_order=0");
 }

@@ -1,4 +1,5 @@
-/* Functions that are chosen as the program loads: by a resolver of its own, and by the compiler's. */
+/* Functions that are chosen as the program loads: by a resolver of its own, and by the compiler's.
+ */
 #include <stdio.h>
 
 static volatile int total;

@@ -22,7 +22,7 @@ struct invocation {
 };
 
 extern const struct command convert_command, summary_command, tree_command, info_command,
-    seal_command, snapshot_command, offsets_command;
+    seal_command, snapshot_command, rules_command;
 
 extern const struct command open_command, replay_command, slowest_command, diff_command,
     export_command, report_command;

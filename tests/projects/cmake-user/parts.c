@@ -1,11 +1,5 @@
 void noise(void);
 
-__attribute__((noinline)) void chatter(void)
-{
-    noise();
-}
+__attribute__((noinline)) void chatter(void) { noise(); }
 
-void work(void)
-{
-    chatter();
-}
+void work(void) { chatter(); }

@@ -1,0 +1,167 @@
+/* The sampler's life. It is a worker with descriptors of its own, so that what it opens takes no
+ * number that the program expects to get. */
+#include "runtime/sampler.h"
+
+#include "runtime/control.h"
+#include "runtime/follow.h"
+#include "runtime/gauges.h"
+#include "runtime/progress.h"
+#include "runtime/samples.h"
+#include "runtime/session.h"
+#include "runtime/usage.h"
+#include "runtime/worker.h"
+
+#include <linux/close_range.h>
+#include <linux/futex.h>
+#include <sys/prctl.h>
+
+#define SECOND_NS 1000000000ULL
+/* Programs that are shorter than this do not pay for the thread. */
+#define COUNTERS_DELAY_NS 100000000
+/* Sampling takes at most one part in so many of a core, however many threads there are. */
+#define REST_FACTOR 50
+
+enum phase { ABSENT, STARTING, RUNNING, LEAVING, FAILED };
+
+static struct {
+    int phase;
+    int aside;
+    int trace_fd;
+    struct worker worker;
+} sampler;
+
+void sampler_reset(void)
+{
+    sampler = (__typeof__(sampler)){ 0 };
+    samples_reset();
+}
+
+static bool change_phase(int from, int to)
+{
+    return SWAP_IF(sampler.phase, from, to);
+}
+
+static uint64_t now_ns(void)
+{
+    return clock_system_ns(CLOCK_MONOTONIC);
+}
+
+static bool wants_counters(void)
+{
+    return LOAD(session.settings.filter) & CATEGORY_COUNTERS;
+}
+
+static bool counters_are_due(void)
+{
+    return wants_counters() && (gauges_exist() || now_ns() - session.start_ns >= COUNTERS_DELAY_NS);
+}
+
+static void take_sample(const struct usage *usage)
+{
+    if (LOAD(control.paused) || !session_is_recording())
+        return;
+    samples_begin();
+    gauges_sample();
+    if (counters_are_due())
+        usage_sample(usage);
+}
+
+static void sleep_until(uint64_t due_ns, uint32_t asked)
+{
+    uint64_t resume_ns = LOAD(control.resume_ns), now = now_ns();
+    due_ns = resume_ns && resume_ns < due_ns ? resume_ns : due_ns;
+    uint64_t wait_ns = due_ns < now ? 0 : due_ns - now < SECOND_NS ? due_ns - now : SECOND_NS - 1;
+    SYS(futex, &file_status->request.asked, FUTEX_WAIT, asked,
+        &(struct timespec){ .tv_nsec = (long)wait_ns });
+}
+
+static int sampler_thread(void *unused)
+{
+    (void)unused;
+    struct usage usage;
+    SYS(prctl, PR_SET_NAME, "fntrace-sample");
+    bool ready = SYS(close_range, sampler.trace_fd + 1, ~0U, CLOSE_RANGE_UNSHARE) == 0 &&
+                 SYS(close_range, 0, sampler.trace_fd - 1, 0) == 0 && usage_open(&usage);
+    STORE(sampler.phase, ready ? RUNNING : FAILED);
+    if (!ready)
+        return 0;
+
+    for (uint64_t due_ns = 0; LOAD(sampler.phase) == RUNNING;) {
+        uint32_t asked = LOAD(file_status->request.asked);
+        if (!usage_program_is_unchanged(&usage, sampler.worker.identity))
+            break;
+        control_poll();
+        uint64_t start_ns = now_ns(), interval_ns = session.settings.sample_interval_ns;
+        bool sampling = !LOAD(control.paused) && (wants_counters() || gauges_exist());
+        if (sampling && start_ns >= due_ns) {
+            uint64_t cpu_ns = clock_system_ns(CLOCK_THREAD_CPUTIME_ID);
+            take_sample(&usage);
+            uint64_t rest_ns = (clock_system_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_ns) * REST_FACTOR;
+            due_ns = start_ns + (rest_ns > interval_ns ? rest_ns : interval_ns);
+        }
+        sleep_until(sampling ? due_ns : UINT64_MAX, asked);
+    }
+    if (LOAD(sampler.phase) == LEAVING)
+        take_sample(&usage);
+    STORE(sampler.phase, ABSENT);
+    /* If the program goes on, its next hook starts another. */
+    progress_alert_lanes();
+    return 0;
+}
+
+static void start(void)
+{
+    static char stack[32768] __attribute__((aligned(16)));
+    SHIELDED;
+    if (!session_has_file() || !change_phase(ABSENT, STARTING))
+        return;
+    if (LOAD(sampler.aside)) {
+        STORE(sampler.phase, ABSENT);
+        return;
+    }
+    sampler.trace_fd = file_descriptor();
+    if (sampler.trace_fd <= 0 || !samples_open(sampler.trace_fd) || !usage_prepare() ||
+        worker_start(&sampler.worker, stack + sizeof stack, sampler_thread) < 0)
+        STORE(sampler.phase, FAILED);
+    while (LOAD(sampler.phase) == STARTING)
+        worker_nap();
+    file_status->sampler_failed = LOAD(sampler.phase) == FAILED;
+}
+
+void sampler_tend(void)
+{
+    if (LOAD(sampler.phase) == RUNNING || session.standby || !session_is_recording())
+        return;
+    control_poll();
+    if (LOAD(sampler.phase) == ABSENT &&
+        (follow_root_context() != CONTEXT_PLAIN || gauges_exist() || counters_are_due()))
+        start();
+}
+
+void sampler_wake(void)
+{
+    SYS(futex, &file_status->request.asked, FUTEX_WAKE, INT32_MAX);
+}
+
+void sampler_step_aside(void)
+{
+    ADD(sampler.aside, 1);
+    while (session_is_ours() && LOAD(sampler.phase) != ABSENT && LOAD(sampler.phase) != FAILED) {
+        change_phase(RUNNING, LEAVING);
+        sampler_wake();
+        worker_nap();
+    }
+    if (session_is_ours())
+        worker_await_removal(&sampler.worker);
+}
+
+void sampler_step_back(void)
+{
+    if (LOAD(sampler.aside) && ADD(sampler.aside, -1) == 0)
+        progress_alert_lanes();
+}
+
+void sampler_finish(void)
+{
+    sampler_step_aside();
+}

@@ -193,7 +193,8 @@ struct place module_place(uintptr_t address)
     if (!find_image(&image, address))
         return (struct place){ .offset = address };
 
-    uint64_t identity = image_identity(&image);
+    /* At another address its functions need new ids, since a lane may still count the old ones. */
+    uint64_t identity = image_identity(&image) + image.start;
     struct module *module = LOAD(modules);
     while (module && module->identity != identity)
         module = module->next;

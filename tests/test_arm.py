@@ -21,7 +21,7 @@ COMPILERS = {
     "clang++": f"/usr/bin/clang++ --target={TARGET}",
 }
 SIGNED = "-O2 -mbranch-protection=standard"
-BUILDS = [("gcc", SIGNED), ("clang", "-O2"), *[("gcc", "-O0"), ("clang", "-O0")] * LONG]
+BUILDS = [("gcc", SIGNED), ("clang", "-O2"), *[("gcc", "-O0"), ("clang", "-O0 -fPIC")] * LONG]
 
 # qemu-user ignores MADV_WIPEONFORK, makes vfork a fork, cannot exec, and aborts when the child of a
 # threaded process starts a thread. At level 3 there is no tick thread to bring that about.

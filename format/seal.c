@@ -1,8 +1,8 @@
 /* Copies a trace's objects into their sealed form. */
 #include "format/seal.h"
 
+#include "format/ahead.h"
 #include "format/checksum.h"
-#include "format/events.h"
 #include "format/record.h"
 
 #define REASON_LIMIT_BYTES 2048
@@ -10,7 +10,7 @@
 struct sealer {
     struct trace *trace;
     FILE *out;
-    struct event_codec codec;
+    struct read_ahead *ahead;
     struct block *block; /* being put together */
 };
 
@@ -110,12 +110,16 @@ static void put_lane(struct sealer *sealer, struct lane_index *lane)
                         trace->ended_ns))
         g_array_set_size(blocks, blocks->len - 1);
 
-    for (size_t i = lane_first_block(trace, lane); i < blocks->len; i++) {
-        const struct extent *extent = &g_array_index(blocks, struct extent, i);
-        struct event_words words;
-        if (event_codec_load(&sealer->codec, trace, extent, &words))
-            put_block(sealer, BLOCK_PACKED, lane->number, extent->sequence,
-                      event_codec_pack(&sealer->codec, words, sealer->block + 1));
+    size_t first = lane_first_block(trace, lane);
+    if (first < blocks->len)
+        read_ahead_start(sealer->ahead, &g_array_index(blocks, struct extent, first),
+                         blocks->len - first);
+    for (const struct loaded_block *loaded; (loaded = read_ahead_next(sealer->ahead));) {
+        if (loaded->is_loaded) {
+            memcpy(sealer->block + 1, loaded->packed, loaded->packed_bytes);
+            put_block(sealer, BLOCK_PACKED, lane->number, loaded->extent->sequence,
+                      loaded->packed_bytes);
+        }
     }
     if (trace_read_lane_state(trace, lane, (struct lane_state *)(sealer->block + 1)))
         put_block(sealer, BLOCK_LANE, lane->number, 0, sizeof(struct lane_state));
@@ -148,7 +152,7 @@ void trace_seal(struct trace *trace, const struct catalog *catalog, FILE *out)
     const struct extent *kept = (const struct extent *)trace->kept->data;
     if (!trace->kept->len)
         return;
-    event_codec_init(&sealer.codec);
+    sealer.ahead = read_ahead_create(trace, true);
 
     put_kept(&sealer, &kept[0]);
     put_seal_record(&sealer);
@@ -163,5 +167,5 @@ void trace_seal(struct trace *trace, const struct catalog *catalog, FILE *out)
     off_t size_bytes = ftello(out);
     fseeko(out, status_offset, SEEK_SET);
     put_status(&sealer, (uint64_t)size_bytes);
-    event_codec_deinit(&sealer.codec);
+    read_ahead_destroy(sealer.ahead);
 }

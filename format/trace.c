@@ -33,20 +33,29 @@ void trace_note_damage(struct trace *trace, uint64_t offset, const char *format,
     g_autofree char *what = g_strdup_vprintf(format, arguments);
     va_end(arguments);
     g_autofree char *message =
-        trace->damage->len < DAMAGE_LIMIT
-            ? g_strdup_printf("damaged at offset %" G_GUINT64_FORMAT ": %s", offset, what)
-            : g_strdup("damaged in more places");
+        g_strdup_printf("damaged at offset %" G_GUINT64_FORMAT ": %s", offset, what);
+    trace_add_damage(trace, message);
+}
+
+void trace_add_damage(struct trace *trace, const char *message)
+{
+    message = trace->damage->len < DAMAGE_LIMIT ? message : "damaged in more places";
     if (!g_ptr_array_find_with_equal_func(trace->damage, message, g_str_equal, NULL))
-        g_ptr_array_add(trace->damage, g_steal_pointer(&message));
+        g_ptr_array_add(trace->damage, g_strdup(message));
+}
+
+void trace_note_progress(struct trace *trace, size_t size_bytes)
+{
+    if (trace->progress && trace->progress->show) {
+        trace->progress->done_bytes += size_bytes;
+        trace->progress->show(trace->progress);
+    }
 }
 
 bool trace_read_block(struct trace *trace, const struct extent *extent, struct block *block)
 {
     size_t got = trace_read(trace, extent->offset, block, extent->size_bytes);
-    if (trace->progress && trace->progress->show) {
-        trace->progress->done_bytes += got;
-        trace->progress->show(trace->progress);
-    }
+    trace_note_progress(trace, got);
     if (trace->live && trace->ring_bytes) {
         /* The ring may have reused the block before or during the read. */
         struct block after;

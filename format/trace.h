@@ -81,6 +81,8 @@ bool trace_read_lane_state(struct trace *trace, const struct lane_index *lane,
                            struct lane_state *state);
 G_GNUC_PRINTF(3, 4)
 void trace_note_damage(struct trace *trace, uint64_t offset, const char *format, ...);
+void trace_add_damage(struct trace *trace, const char *message);
+void trace_note_progress(struct trace *trace, size_t size_bytes);
 
 /* The program ran on while the file was read or copied, so its parts may be out of step. */
 static inline bool trace_is_moving(const struct trace *trace)

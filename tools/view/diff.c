@@ -135,7 +135,7 @@ static double noise_ns(const struct differ *differ, const struct row *less, cons
     return ns;
 }
 
-static struct cell change_of(uint64_t before, uint64_t after, char mark)
+static struct cell change_of(uint64_t before, uint64_t after, int mark)
 {
     return cell_marked(cell_change((int64_t)(after - before)), mark);
 }
@@ -164,8 +164,8 @@ static void add_row(struct differ *differ, const struct function *function)
                                     : !after.seen  ? "gone"
                                                    : NULL);
     verdict.style = clear_ns <= 0 ? STYLE_PLAIN : is_slower ? STYLE_RED : STYLE_GREEN;
-    char mark = row_is_estimated(&before) || row_is_estimated(&after) ? '~' : 0;
-    char self_mark = before.has_quiet_child || after.has_quiet_child ? '~' : mark;
+    int mark = row_is_estimated(&before) || row_is_estimated(&after) ? '~' : 0;
+    int self_mark = before.has_quiet_child || after.has_quiet_child ? '~' : mark;
     table_add(&differ->table,
               (struct cell[]){
                   cell_function(function), verdict,

@@ -2,17 +2,22 @@
 #include "tools/view/profile.h"
 
 #include "format/work.h"
+#include "tools/view/relay.h"
 
 #define NO_ANCHOR UINT32_MAX
 
+/* Most calls need only the first four members. The others are 0 in every frame that is not in use.
+ */
 struct frame {
     uint64_t start_ns;
-    uint64_t earlier_ns;            /* in the earlier pieces of a split call */
-    uint64_t timed_ns;              /* in the nearest timed calls below */
-    uint64_t sampled_ns, own_ns;    /* samples below with no timed call between; of them, here */
-    uint64_t gpu_ns;                /* launched below */
-    uint32_t row, anchor, function; /* `anchor` is the row of the nearest timed call, or itself */
+    uint64_t timed_ns; /* in the nearest timed calls below */
+    uint32_t row, function;
+    bool is_rare; /* it uses the others */
     bool is_quiet, has_quiet_child;
+    uint32_t anchor;             /* of a quiet call: the row of the nearest timed one */
+    uint64_t earlier_ns;         /* in the earlier pieces of a split call */
+    uint64_t sampled_ns, own_ns; /* samples below with no timed call between; of them, here */
+    uint64_t gpu_ns;             /* launched below */
 };
 
 /* What the samples under one anchor give one row, before scaling. */
@@ -36,6 +41,7 @@ struct builder {
     struct by_function *functions;
     uint32_t function_count;
     struct track track;
+    struct relay relay;
 };
 
 static void follow_catalog(struct builder *builder)
@@ -44,6 +50,7 @@ static void follow_catalog(struct builder *builder)
     uint32_t count = builder->catalog->functions->len;
     if (count == builder->function_count)
         return;
+    relay_drain(&builder->relay);
     builder->functions =
         g_renew(struct by_function, builder->functions, 1UL << g_bit_storage(count));
     for (uint32_t i = builder->function_count; i < count; i++)
@@ -80,8 +87,8 @@ static void enter_flagged(struct builder *builder, struct frame *frame, const st
 {
     GArray *split_ns = builder->split_ns;
     frame->is_quiet = event->flags & CALL_QUIET;
-    if (frame->is_quiet)
-        frame->anchor = frame[-1].anchor;
+    frame->is_rare = true;
+    frame->anchor = frame[-1].is_quiet ? frame[-1].anchor : frame[-1].row;
     if (event->flags == CALL_QUIET && builder->profile->paths) {
         builder->profile->rows[frame->row].quiet_calls++;
         builder->functions[event->function].placed++;
@@ -119,8 +126,6 @@ static inline void add_time(struct frame *frame, struct row *row, uint64_t lengt
 {
     row->total_ns += row->open ? 0 : length_ns;
     row->self_ns += length_ns - frame->timed_ns;
-    row->sampled_ns += frame->sampled_ns;
-    row->has_quiet_child |= frame->has_quiet_child;
     frame[-1].timed_ns += length_ns;
 }
 
@@ -141,14 +146,28 @@ static void leave_flagged(struct builder *builder, struct frame *frame, const st
         add_call(row, whole_ns, !builder->profile->paths);
     if (!(event->flags & CALL_QUIET)) {
         add_time(frame, row, length_ns);
+        row->sampled_ns += frame->sampled_ns;
+        row->has_quiet_child |= frame->has_quiet_child;
         return;
     }
-    row->has_quiet = frame[-1].has_quiet_child = true;
+    row->has_quiet = frame[-1].has_quiet_child = frame[-1].is_rare = true;
     row->total_ns += row->open ? 0 : frame->timed_ns;
     frame[-1].timed_ns += frame->timed_ns;
     frame[-1].sampled_ns += frame->sampled_ns;
     if (frame->sampled_ns)
         add_share(builder, frame, row);
+}
+
+static void leave_rare(struct builder *builder, struct frame *frame, const struct event *event)
+{
+    struct row *row = &builder->profile->rows[frame->row];
+    leave_flagged(builder, frame, event);
+    if (frame->gpu_ns && !builder->profile->paths) {
+        row->gpu_ns += row->open ? 0 : frame->gpu_ns;
+        frame[-1].gpu_ns += frame->gpu_ns;
+        frame[-1].is_rare = true;
+    }
+    *frame = (struct frame){ 0 };
 }
 
 static void count(struct builder *builder, const struct event *event)
@@ -172,6 +191,7 @@ static struct frame *grow_frames(struct builder *builder)
     size_t depth = (size_t)(builder->end - builder->frames);
     builder->frames = g_renew(struct frame, builder->frames, 2 * depth);
     builder->end = builder->frames + 2 * depth;
+    memset(builder->frames + depth, 0, depth * sizeof *builder->frames);
     return builder->frames + depth;
 }
 
@@ -180,43 +200,41 @@ __attribute__((always_inline)) static inline void
 take_events(struct builder *builder, const struct event *events, size_t event_count, bool by_path)
 {
     struct profile *profile = builder->profile;
+    const struct by_function *functions = builder->functions;
     struct frame *top = builder->top;
-    follow_catalog(builder);
     for (const struct event *event = events; event < events + event_count; event++) {
         if (event->kind == EVENT_ENTER) {
-            uint32_t index = by_path ? path_row(builder, top, event->function)
-                                     : builder->functions[event->function].row;
+            uint32_t index =
+                by_path ? path_row(builder, top, event->function) : functions[event->function].row;
             if (!by_path && G_UNLIKELY(index == GROUP_NONE))
                 continue;
             if (G_UNLIKELY(++top == builder->end))
                 top = grow_frames(builder);
-            *top = (struct frame){ event->value, .row = index, .anchor = index,
-                                   .function = event->function };
+            top->start_ns = event->value;
+            top->timed_ns = 0;
+            top->row = index;
+            top->function = event->function;
             row_at(profile, index)->open++;
             if (G_UNLIKELY(event->flags))
                 enter_flagged(builder, top, event);
-        } else if (event->kind == EVENT_EXIT) {
-            if (!by_path && G_UNLIKELY(builder->functions[event->function].row == GROUP_NONE))
+        } else if (G_LIKELY(event->kind == EVENT_EXIT)) {
+            if (!by_path && G_UNLIKELY(top->function != event->function))
                 continue;
             struct row *row = &profile->rows[top->row];
+            uint64_t length_ns = event->value - top->start_ns;
             row->open--;
             row->has_length = true;
-            if (G_UNLIKELY(event->flags)) {
-                leave_flagged(builder, top, event);
+            if (G_UNLIKELY(event->flags | top->is_rare)) {
+                leave_rare(builder, top, event);
             } else {
-                add_call(row, event->value - top->start_ns, !by_path);
-                add_time(top, row, event->value - top->start_ns);
-            }
-            if (!by_path && G_UNLIKELY(top->gpu_ns)) {
-                row->gpu_ns += row->open ? 0 : top->gpu_ns;
-                top[-1].gpu_ns += top->gpu_ns;
+                add_time(top, row, length_ns);
+                add_call(row, length_ns, !by_path);
             }
             top--;
         } else if (event->kind == EVENT_SAMPLE) {
             /* The innermost call is quiet, unless it was passed over. */
-            uint64_t ns = top->is_quiet ? event->value : 0;
-            top->own_ns += ns;
-            top->sampled_ns += ns;
+            top->own_ns += top->is_quiet ? event->value : 0;
+            top->sampled_ns += top->is_quiet ? event->value : 0;
         } else if (event->kind == EVENT_STALL) {
             profile->stalls++;
         } else {
@@ -226,9 +244,9 @@ take_events(struct builder *builder, const struct event *events, size_t event_co
     builder->top = top;
 }
 
-static void take(struct sink *sink, const struct event *events, size_t event_count)
+static void take_relayed(void *owner, const struct event *events, size_t event_count)
 {
-    struct builder *builder = (struct builder *)sink;
+    struct builder *builder = owner;
     if (builder->profile->paths)
         take_events(builder, events, event_count, true);
     else
@@ -240,10 +258,18 @@ static void take(struct sink *sink, const struct event *events, size_t event_cou
     }
 }
 
+static void take(struct sink *sink, const struct event *events, size_t event_count)
+{
+    struct builder *builder = (struct builder *)sink;
+    follow_catalog(builder);
+    relay_add(&builder->relay, events, event_count);
+}
+
 static void take_work(struct builder *builder, const struct work *work)
 {
     struct profile *profile = builder->profile;
     uint64_t busy_ns = work_busy_ns(work, builder->catalog);
+    relay_drain(&builder->relay);
     struct frame launch = { .row = PATH_ROOT };
     if (profile->paths && builder->top == builder->frames)
         launch.row = paths_child(
@@ -255,6 +281,7 @@ static void take_work(struct builder *builder, const struct work *work)
                                      : path_row(builder, builder->top, work->name);
     profile->has_work = true;
     builder->top->gpu_ns += busy_ns;
+    builder->top->is_rare = true;
     if (index == GROUP_NONE)
         return;
     struct row *row = row_at(profile, index);
@@ -338,6 +365,7 @@ static void begin_track(struct sink *sink, const struct track *track)
 static void end_track(struct sink *sink, const struct track *track)
 {
     struct builder *builder = (struct builder *)sink;
+    relay_drain(&builder->relay);
     builder->track = *track;
     if (track->label)
         builder->track.label = g_string_chunk_insert_const(builder->catalog->strings, track->label);
@@ -352,8 +380,10 @@ static unsigned hash_share(const void *share)
 struct sink *profile_begin(struct profile *profile, struct catalog *catalog)
 {
     struct builder *builder = g_new(struct builder, 1);
-    struct frame *frames = g_new(struct frame, 64);
-    *frames = (struct frame){ .row = PATH_ROOT, .anchor = NO_ANCHOR };
+    struct frame *frames = g_new0(struct frame, 64);
+    *frames = (struct frame){
+        .row = PATH_ROOT, .function = UINT32_MAX, .is_quiet = true, .anchor = NO_ANCHOR
+    };
     *builder =
         (struct builder){ { begin_track, take, end_track, .take_detail = take_detail },
                           profile,
@@ -364,6 +394,7 @@ struct sink *profile_begin(struct profile *profile, struct catalog *catalog)
                           .shares = g_hash_table_new_full(hash_share, g_int64_equal, g_free, NULL),
                           .split_ns = g_array_new(false, false, sizeof(uint64_t)) };
     profile->used = g_array_new(false, false, sizeof(uint32_t));
+    relay_init(&builder->relay, take_relayed, builder);
     return &builder->sink;
 }
 
@@ -371,6 +402,8 @@ void profile_end(struct sink *sink)
 {
     struct builder *builder = (struct builder *)sink;
     struct profile *profile = builder->profile;
+    relay_drain(&builder->relay);
+    relay_deinit(&builder->relay);
     end_part(builder);
     /* Every node has a row, elisions too. */
     for (uint32_t i = 0; profile->paths && i < profile->paths->count; i++)

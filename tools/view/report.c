@@ -209,9 +209,10 @@ static void put_facts(const struct report *report)
 static bool put_data(struct report *report, GError **error)
 {
     fputs("{\"tables\": [", report->out);
+    if (!put_table(report, &by_function, error))
+        return false;
     for (const struct grouping *const *grouping = groupings; *grouping; grouping++) {
-        if ((*grouping == &by_function || has_rows(report, (*grouping)->name)) &&
-            !put_table(report, *grouping, error))
+        if (has_rows(report, (*grouping)->name) && !put_table(report, *grouping, error))
             return false;
     }
     fputs("]", report->out);

@@ -56,6 +56,7 @@ struct comparison {
     uint32_t function;
     const struct row *row;
     uint64_t typical_total_ns, typical_self_ns, typical_calls;
+    bool is_typically_quiet;
 };
 
 struct explainer {
@@ -86,9 +87,12 @@ static GArray *compare(const struct longest *longest, const struct long_call *ca
         uint32_t index = profile_used(&call->spent, i);
         struct row typical =
             index < longest->typical.row_count ? longest->typical.rows[index] : (struct row){ 0 };
-        struct comparison one = { index, &call->spent.rows[index], typical.total_ns / count,
+        struct comparison one = { index,
+                                  &call->spent.rows[index],
+                                  typical.total_ns / count,
                                   typical.self_ns / count,
-                                  (row_calls(&typical) + count / 2) / count };
+                                  (row_calls(&typical) + count / 2) / count,
+                                  typical.has_quiet };
         g_array_append_val(all, one);
     }
     g_array_sort(all, most_extra_first);
@@ -110,6 +114,12 @@ static GArray *compare(const struct longest *longest, const struct long_call *ca
     return g_array_set_size(all, MIN(all->len, SPENT_ROWS));
 }
 
+static struct cell typical_cell(bool known, const struct comparison *one, uint64_t ns)
+{
+    return cell_marked(cell_number_if(known && (ns || !one->is_typically_quiet), ns),
+                       one->is_typically_quiet ? '~' : 0);
+}
+
 static void set_cells(struct cell *cells, const struct explainer *explainer,
                       const struct comparison *one)
 {
@@ -118,11 +128,11 @@ static void set_cells(struct cell *cells, const struct explainer *explainer,
     char mark = row->has_quiet ? '~' : 0;
     cells[0] = cell_function(catalog_function(&explainer->run->catalog, one->function));
     cells[1] = cell_marked(cell_number_if(row_knows(row, row->total_ns), row->total_ns), mark);
-    cells[2] = cell_number_if(has_typical, one->typical_total_ns);
+    cells[2] = typical_cell(has_typical, one, one->typical_total_ns);
     cells[3] =
         cell_marked(cell_number_if(!row->is_work && row_knows(row, row->self_ns), row->self_ns),
                     row->has_quiet_child ? '~' : mark);
-    cells[4] = cell_number_if(has_typical && !row->is_work, one->typical_self_ns);
+    cells[4] = typical_cell(has_typical && !row->is_work, one, one->typical_self_ns);
     cells[5] = cell_marked(cell_number_if(row_calls(row), row_calls(row)), mark);
     cells[6] = cell_number_if(has_typical, one->typical_calls);
 }
@@ -182,8 +192,9 @@ static void print_call(const struct explainer *explainer, const struct long_call
     g_autofree char *time = moment_text(run, call->start_ns),
                     *process = words_process(run, call->place.trace);
     g_autofree char *arguments = words_arguments(arguments_in(call->arguments));
-    g_autofree char *ratio = g_strdup_printf(
-        ", %.1f times the typical call", (double)long_call_ns(call) / (double)MAX(typical_ns, 1));
+    g_autofree char *ratio =
+        g_strdup_printf(", %.*f times the typical call", long_call_ns(call) / 10 < typical_ns,
+                        (double)long_call_ns(call) / (double)MAX(typical_ns, 1));
     printf("\n%s", terminal_style(STYLE_BOLD));
     print_line("%s took %s%s%s",
                label_of(&run->catalog, catalog_function(&run->catalog, call->function)),

@@ -161,8 +161,8 @@ static inline struct cell cell_function(const struct function *function)
     return (struct cell){ .function = function, .known = true };
 }
 
-static inline struct cell cell_marked(struct cell cell, char mark)
+static inline struct cell cell_marked(struct cell cell, int mark)
 {
-    cell.mark = mark;
+    cell.mark = (char)mark;
     return cell;
 }

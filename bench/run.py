@@ -14,6 +14,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 import building
+import views
 from workloads import INSTRUMENT, NAMES, SOURCES, Workload, compile_once
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -105,7 +106,7 @@ def print_table(heads: Iterable[str], rows: dict[str, list[str]]) -> None:
 
 def per_call(bench: Bench, names: list[str], peers: bool) -> None:
     rows: dict[str, list[str]] = {}
-    views: dict[str, list[str]] = {}
+    sizes: dict[str, list[str]] = {}
     for name in names:
         programs = bench.build(name)
         jobs = {"plain": bench.timer(programs["plain"]), "`ring.c`": bench.timer(programs["ring"])}
@@ -134,43 +135,17 @@ def per_call(bench: Bench, names: list[str], peers: bool) -> None:
         figures = {
             "bytes per call, default level": default_bytes / calls,
             "bytes per call, level 3": bench.trace_bytes() / calls,
-            **time_views(bench, peers),
         }
+        bench.run("trace-view", "seal", bench.traces)
         figures["bytes per call, level 3, sealed"] = bench.trace_bytes() / calls
         for label, value in figures.items():
-            views.setdefault(label, []).append(f"{value:.2f}")
+            sizes.setdefault(label, []).append(f"{value:.2f}")
     print_table(["ns added per call (share of `ring.c`)", *names], rows)
-    print_table(["sizes, and seconds on the level 3 trace", *names], views)
+    print_table(["sizes", *names], sizes)
 
 
 def library_folder(bench: Bench) -> str:
     return bench.run("pkg-config", "--variable=libdir", "fntrace").stdout.strip()
-
-
-def time_views(bench: Bench, peers: bool) -> dict[str, float]:
-    """Time the views of the present trace, which ends up sealed."""
-
-    def view(*arguments: str) -> Callable[[], float]:
-        return bench.timer("trace-view", *arguments, bench.traces)
-
-    seconds = bench.best(
-        {
-            "`summary`": view("summary"),
-            "`tree`": view("tree"),
-            "`convert`": view("convert", "-o", "/dev/null"),
-            "`convert --max-slices 0`": view("convert", "--max-slices", "0", "-o", "/dev/null"),
-        },
-        2,
-    )
-    if peers:
-        data = bench.scratch / "uftrace.data"
-        seconds["`uftrace report`"] = bench.run("uftrace", "report", "-d", data).seconds
-        seconds["`uftrace dump --chrome`"] = bench.run(
-            "sh", "-c", 'uftrace dump --chrome -d "$0" >/dev/null', data
-        ).seconds
-    seconds["`seal`"] = view("seal")()
-    seconds["`summary`, sealed"] = view("summary")()
-    return seconds
 
 
 def fixed_costs(bench: Bench) -> None:
@@ -214,18 +189,8 @@ def fixed_costs(bench: Bench) -> None:
     print_table(["added cost", "measured"], {label: [value] for label, value in rows.items()})
 
 
-def large_trace(bench: Bench) -> None:
-    bench.run(bench.build("fib")["trace-cc"], "42", LEVEL="3")
-    size, rows = bench.trace_bytes(), {}
-    for command in "info", "summary", "tree", "convert", "seal":
-        output = ["-o", "/dev/null"] if command == "convert" else []
-        result = bench.measure("trace-view", command, *output, bench.traces)
-        rows[f"`{command}`"] = [f"{result.seconds:.1f}", f"{result.resident_mb:.0f}"]
-    print_table([f"on a trace of {size / 1e9:.1f} GB", "seconds", "peak MB"], rows)
-
-
 def main() -> None:
-    parts = ["calls", "fixed", "large", "building"]
+    parts = ["calls", "fixed", "views", "building"]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--build", type=Path, default=ROOT / "build", help="fntrace's build folder")
     parser.add_argument("--compiler", choices=sorted(INSTRUMENT), default="clang")
@@ -245,8 +210,9 @@ def main() -> None:
             per_call(bench, args.workloads, not args.no_uftrace)
         if "fixed" in args.parts:
             fixed_costs(bench)
-        if "large" in args.parts:
-            large_trace(bench)
+        if "views" in args.parts:
+            for heads, rows in views.tables(bench, args.workloads, not args.no_uftrace):
+                print_table(heads, rows)
         if "building" in args.parts:
             print_table(
                 ["building and naming", "measured"], building.figures(bench.scratch, args.runs)

@@ -15,7 +15,7 @@ struct finder {
     const char *pattern;
     GByteArray *matches; /* by function */
     struct pick place;
-    size_t nesting; /* of the calls that match */
+    long nesting; /* of the calls that match */
     struct long_call call;
 
     /* The first replay's: */
@@ -26,7 +26,9 @@ struct finder {
 
     /* The second's: */
     bool is_second;
-    GArray *stack;
+    GArray *stack; /* its first `depth` functions are open */
+    unsigned depth;
+    uint64_t next_pick;
     struct long_call *picked; /* the open call, if it is among the longest */
     struct sink *typical, *feed;
 };
@@ -81,6 +83,17 @@ static struct long_call *find(const GArray *calls, const struct pick *place)
                : NULL;
 }
 
+/* The number of the track's next call that is among these. */
+static uint64_t pick_after(const GArray *calls, const struct pick *place)
+{
+    for (unsigned i = 0; i < calls->len; i++) {
+        const struct pick *next = &g_array_index(calls, struct long_call, i).place;
+        if (next->trace == place->trace && next->track == place->track && next->call > place->call)
+            return next->call;
+    }
+    return UINT64_MAX;
+}
+
 static void begin_call(struct finder *finder, uint64_t ns, uint32_t function)
 {
     finder->place.call++;
@@ -90,11 +103,15 @@ static void begin_call(struct finder *finder, uint64_t ns, uint32_t function)
         finder->call.function = function;
         return;
     }
+    if (finder->place.call < finder->next_pick)
+        return;
+    finder->next_pick = MIN(pick_after(finder->longest->calls, &finder->place),
+                            pick_after(finder->sample, &finder->place));
     struct long_call *call = finder->picked = find(finder->longest->calls, &finder->place);
     finder->feed = find(finder->sample, &finder->place) ? finder->typical : NULL;
     if (call) {
         call->launched_ns = ns;
-        call->callers = g_array_copy(finder->stack);
+        call->callers = g_array_set_size(g_array_copy(finder->stack), finder->depth);
         call->arguments = g_byte_array_new();
         finder->feed = profile_begin(&call->spent, finder->catalog);
     }
@@ -112,28 +129,53 @@ static void end_call(struct finder *finder, uint64_t ns, unsigned flags)
     finder->feed = NULL;
 }
 
+static void feed(struct finder *finder, const struct event *first, const struct event *end)
+{
+    if (finder->feed)
+        finder->feed->take(finder->feed, first, (size_t)(end - first));
+}
+
+static void follow_stack(struct finder *finder, const struct event *event)
+{
+    GArray *stack = finder->stack;
+    if (event->kind == EVENT_EXIT)
+        finder->depth--;
+    else if (G_UNLIKELY(finder->depth == stack->len))
+        finder->depth = g_array_append_val(stack, event->function)->len;
+    else
+        g_array_index(stack, uint32_t, finder->depth++) = event->function;
+}
+
 static void take(struct sink *sink, const struct event *events, size_t count)
 {
     struct finder *finder = (struct finder *)sink;
     follow_catalog(finder);
     const uint8_t *matches = finder->matches->data;
+    const struct event *unfed = events;
     for (const struct event *event = events; event < events + count; event++) {
-        bool is_edge = event->kind <= EVENT_EXIT && matches[event->function] &&
-                       (event->kind == EVENT_ENTER ? !finder->nesting++ : !--finder->nesting);
-        if (is_edge && event->kind == EVENT_ENTER && !(event->flags & CALL_RESUMED))
-            begin_call(finder, event->value, event->function);
-        if (finder->feed && (finder->nesting || is_edge))
-            finder->feed->take(finder->feed, event, 1);
-        if (is_edge && event->kind == EVENT_EXIT && !(event->flags & CALL_SPLIT))
-            end_call(finder, event->value, event->flags);
-        if (G_UNLIKELY(event->kind > EVENT_EXIT))
-            finder->longest->has_quiet |= event->kind != EVENT_STALL &&
-                                          event->kind != EVENT_SAMPLE && matches[event->function];
-        else if (finder->is_second && event->kind == EVENT_ENTER)
-            g_array_append_val(finder->stack, event->function);
-        else if (finder->is_second)
-            finder->stack->len--;
+        if (G_UNLIKELY(event->kind > EVENT_EXIT)) {
+            finder->longest->has_quiet |=
+                (event->kind == EVENT_COUNT || event->kind == EVENT_TALLY) &&
+                matches[event->function];
+            continue;
+        }
+        bool is_enter = event->kind == EVENT_ENTER;
+        finder->nesting += matches[event->function] * (is_enter ? 1L : -1L);
+        if (matches[event->function] && finder->nesting == is_enter) {
+            if (is_enter)
+                unfed = event;
+            else
+                feed(finder, unfed, event + 1);
+            if (is_enter && !(event->flags & CALL_RESUMED))
+                begin_call(finder, event->value, event->function);
+            else if (!is_enter && !(event->flags & CALL_SPLIT))
+                end_call(finder, event->value, event->flags);
+        }
+        if (finder->is_second)
+            follow_stack(finder, event);
     }
+    if (finder->nesting)
+        feed(finder, unfed, events + count);
 }
 
 static void take_detail(struct sink *sink, const struct detail *detail)
@@ -152,7 +194,7 @@ static void take_detail(struct sink *sink, const struct detail *detail)
     } else if (work && finder->feed) {
         finder->feed->take_detail(finder->feed, detail);
     } else if (detail->kind == DETAIL_ARGUMENTS && finder->picked &&
-               finder->stack->len <= finder->picked->callers->len + 1) {
+               finder->depth <= finder->picked->callers->len + 1) {
         g_byte_array_append(finder->picked->arguments, detail->arguments.at,
                             (unsigned)(detail->arguments.end - detail->arguments.at));
     }
@@ -161,6 +203,7 @@ static void take_detail(struct sink *sink, const struct detail *detail)
 static void begin_track(struct sink *sink, const struct track *track)
 {
     pick_next_track(&((struct finder *)sink)->place, track);
+    ((struct finder *)sink)->next_pick = 0;
 }
 
 static void end_track(struct sink *sink, const struct track *track)

@@ -170,12 +170,14 @@ static void print_held(struct table *table)
 
 void table_add(struct table *table, const struct cell *cells)
 {
+    size_t first = table->held->len;
+    g_array_append_vals(table->held, cells, (unsigned)table->column_count);
     for (size_t i = 0; i < table->column_count; i++) {
-        struct cell cell = cells[i];
+        struct cell *cell = &g_array_index(table->held, struct cell, first + i);
         enum column_type type = table->layout->columns[i].type;
-        if (cell.known && type >= COLUMN_NAME && type <= COLUMN_JSON)
-            cell.text = g_string_chunk_insert_const(table->strings, cell.text);
-        g_array_append_val(table->held, cell);
+        if (cell->known && type >= COLUMN_NAME && type <= COLUMN_JSON)
+            cell->text = (table->order < 0 ? g_string_chunk_insert : g_string_chunk_insert_const)(
+                table->strings, cell->text);
     }
     if (++table->added % MEASURED_ROWS == 0 && table->order < 0)
         print_held(table);

@@ -101,8 +101,12 @@ static void print_row(const struct table *table, const struct cell *cells)
             i == last ? 0 : (int)(table->widths[i] - MIN(table->widths[i], words_width(text)));
         bool is_left = columns[i].type <= COLUMN_TEXT;
         enum style style = cells ? cells[i].style : STYLE_BOLD;
-        fprintf(table->out, "%*s%s%s%s", pending + GAP + (int)indent + (is_left ? 0 : slack), "",
-                style ? terminal_style(style) : "", text, style ? terminal_style(STYLE_PLAIN) : "");
+        for (pending += GAP + (int)indent + (is_left ? 0 : slack); pending > 0; pending--)
+            putc_unlocked(' ', table->out);
+        if (style)
+            fprintf(table->out, "%s%s%s", terminal_style(style), text, terminal_style(STYLE_PLAIN));
+        else
+            fputs_unlocked(text, table->out);
         pending = is_left ? slack : 0;
     }
     fputc('\n', table->out);

@@ -11,7 +11,12 @@ static struct word scaled(double value, const char *const *units, const char *pe
     for (; value >= 999.5 && units[unit + 1]; unit++)
         value /= 1000;
     struct word word;
-    int decimals = !unit || value >= 99.95 ? 0 : value >= 9.995 ? 1 : 2;
+    if (!unit) {
+        word = words_count((uint64_t)(MAX(value, 0) + 0.5));
+        g_stpcpy(g_stpcpy(g_stpcpy(strchr(word.text, 0), " "), *units), per);
+        return word;
+    }
+    int decimals = value >= 99.95 ? 0 : value >= 9.995 ? 1 : 2;
     snprintf(word.text, sizeof word.text, "%.*f %s%s", decimals, value, units[unit], per);
     return word;
 }
@@ -59,19 +64,24 @@ void words_cut(char *text, size_t width)
 
 struct word words_count(uint64_t count)
 {
-    char digits[24];
-    struct word word = { 0 };
-    int length = snprintf(digits, sizeof digits, "%" PRIu64, count);
-    for (int i = 0, at = 0; i < length; i++) {
-        if (i && (length - i) % 3 == 0)
-            word.text[at++] = ',';
-        word.text[at++] = digits[i];
+    char digits[sizeof(struct word)] = "", *at = digits + sizeof digits - 1;
+    for (int place = 0; count || !place; count /= 10, place++) {
+        if (place && place % 3 == 0)
+            *--at = ',';
+        *--at = (char)('0' + count % 10);
     }
+    struct word word;
+    g_stpcpy(word.text, at);
     return word;
 }
 
 char *words_printable(const char *text)
 {
+    const char *plain = text;
+    while (g_ascii_isprint(*plain))
+        plain++;
+    if (!*plain)
+        return g_strdup(text);
     g_autofree char *valid = g_utf8_make_valid(text, -1);
     GString *result = g_string_sized_new(strlen(valid));
     for (const char *at = valid; *at; at = g_utf8_next_char(at)) {

@@ -6,7 +6,18 @@ import struct
 import msgpack
 import xxhash
 
-from reference_reader import CLOCK, ENTER, EXIT, FRAME, STACK, TRACK
+from reference_reader import (
+    CLOCK,
+    COUNT,
+    ENTER,
+    ENTER_QUIET,
+    EXIT,
+    FRAME,
+    SAMPLE,
+    STACK,
+    STALL,
+    TRACK,
+)
 
 START_NS = 10**12
 START_UNIX_NS = 1_800_000_000 * 10**9
@@ -15,7 +26,8 @@ Span = collections.namedtuple("Span", "path start end")
 
 
 def call(name, *parts):
-    """A call whose parts are callees, and numbers for the ns of its own work between them."""
+    """A call whose parts are callees, and numbers for the ns of its own work between them.
+    A name that starts with "~" is a quiet call that a stalled tick met."""
     return (name, parts)
 
 
@@ -77,7 +89,7 @@ def edges(parts):
 
 
 def lane_blocks(lane, tid, name, parts, ids, now):
-    bodies, stack, waited, count = [], [], 0, 0
+    bodies, stack, quiet, waited, count = [], [], set(), 0, 0
     for edge in edges(parts):
         if isinstance(edge, int):
             waited += edge
@@ -91,9 +103,16 @@ def lane_blocks(lane, tid, name, parts, ids, now):
                 + event(STACK, len(stack), len(stack))
                 + b"".join(event(FRAME, function, 0) for function in stack)
             )
-        if edge is None:
+        if edge is None and stack[-1] in quiet:
+            bodies[-1] += event(STALL, waited, waited) + event(SAMPLE, waited)
+            bodies[-1] += event(COUNT, stack.pop(), 1, 1) + event(EXIT, 0)
+        elif edge is None:
             stack.pop()
             bodies[-1] += event(EXIT, waited)
+        elif edge.startswith("~"):
+            stack.append(ids.setdefault(edge[1:], len(ids) + 1))
+            quiet.add(stack[-1])
+            bodies[-1] += event(ENTER_QUIET, waited, stack[-1])
         else:
             stack.append(ids.setdefault(edge, len(ids) + 1))
             bodies[-1] += event(ENTER, waited, stack[-1])

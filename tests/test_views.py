@@ -219,7 +219,12 @@ def build(lab, name, scale=1.0, hiccup=0, **changes):
 
 def test_diff_tells_a_regression_from_noise(lab):
     before = build(lab, "before")
-    for name, noise in ("busy", {"scale": 1.4}), ("interrupted", {"hiccup": 50 * MS}), ("same", {}):
+    for name, noise in {
+        "same": {},
+        "busy": {"scale": 1.4},
+        "interrupted": {"hiccup": 50 * MS},
+        "stalled": {"extra": [call("~f1", 90 * MS)]},
+    }.items():
         found = lab.table("diff", "--threshold", 1, before, build(lab, name, **noise))
         assert not any(row["verdict"] for row in found["functions"]), name
 

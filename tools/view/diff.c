@@ -1,7 +1,7 @@
 /* trace-view diff: what changed between two runs, by function and kernel.
  *
  * A change counts only as far as it exceeds the noise: what a busier machine, one interrupted call
- * and the luck of sampling could explain. */
+ * and the luck of sampling could explain. A stalled tick gives all its time to one sample. */
 #include "tools/view/command.h"
 #include "tools/view/notes.h"
 #include "tools/view/profile.h"
@@ -131,7 +131,8 @@ static double noise_ns(const struct differ *differ, const struct row *less, cons
         ns += (double)(more->max_ns - MIN(more->max_ns, histogram_quantile(&more->lengths, 0.99))) *
               (double)more->self_ns / (double)MAX(more->total_ns, 1);
     if (less->has_quiet || more->has_quiet || less->has_quiet_child || more->has_quiet_child)
-        ns += 3 * sqrt(TICK_NS * (least_ns + (double)more->self_ns));
+        ns += 3 * sqrt(TICK_NS * (least_ns + (double)more->self_ns)) +
+              (double)differ->sides[is_slower ? AFTER : BEFORE].profile.stalled_ns;
     return ns;
 }
 
@@ -193,6 +194,8 @@ static void add_notes(struct differ *differ, struct run *after)
                                      json_figure(ns[AFTER]), "drift", json_measure(differ->drift)));
     g_ptr_array_extend_and_steal(table->notes, notes_collect(&differ->before));
     g_ptr_array_extend_and_steal(table->notes, notes_collect(after));
+    notes_add_stalls(table->notes,
+                     differ->sides[BEFORE].profile.stalls + differ->sides[AFTER].profile.stalls);
     if (fabs(differ->drift - 1) > JITTER)
         note(table->notes,
              "most functions took %.2f times as long as before, as if the machine's speed or load "

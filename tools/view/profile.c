@@ -237,6 +237,7 @@ take_events(struct builder *builder, const struct event *events, size_t event_co
             top->sampled_ns += top->is_quiet ? event->value : 0;
         } else if (event->kind == EVENT_STALL) {
             profile->stalls++;
+            profile->stalled_ns += event->function * 1000ULL;
         } else {
             count(builder, event);
         }

@@ -43,7 +43,7 @@ struct profile {
     struct row *rows;
     size_t row_count;
     GArray *used; /* uint32_t: the rows that are `seen` */
-    uint64_t stalls;
+    uint64_t stalls, stalled_ns;
     bool has_work, has_memory, has_steps;
 };
 

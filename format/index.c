@@ -250,7 +250,7 @@ static void check_whole(const struct indexer *indexer, const struct extent *last
     else if (!trace->status_offset && !died_at_start)
         trace_note_damage(trace, MIN(trace->size_bytes, last->offset + last->size_bytes),
                           "the status block is missing or the file is cut short");
-    if (trace->lanes->len < trace->status.lanes)
+    if (trace->lanes->len < trace->status.lanes && !trace->buffered_for)
         trace_note_damage(trace, trace->size_bytes, "the blocks of some threads are missing");
 }
 

@@ -194,7 +194,7 @@ static bool take_block(struct decoder *decoder, const struct extent *extent)
     decoder->has_text = false;
     const uint16_t *stop = take_words(decoder, words);
     /* A live program may call a function that it defined after the ledgers were read. */
-    if (stop != words.end && !trace_is_moving(decoder->trace))
+    if (stop != words.end && !trace_is_uneven(decoder->trace))
         trace_note_damage(decoder->trace, extent->offset,
                           "a block has an event that is not valid, at byte %zu of its events",
                           (size_t)(stop - words.start) * 2);
@@ -209,7 +209,7 @@ static void add_unreported(struct decoder *decoder)
         struct last_count last = decoder->last_counts[count.function];
         if (last.lane != decoder->lane ||
             (last.total != count.total &&
-             !(trace_is_moving(decoder->trace) && (int32_t)(last.total - count.reported) > 0)))
+             !(trace_is_uneven(decoder->trace) && (int32_t)(last.total - count.reported) > 0)))
             nesting_emit(&decoder->nesting, EVENT_TALLY, count.total - count.reported,
                          decoder->functions[count.function], 0);
     }
@@ -235,11 +235,11 @@ static void end_lane(struct decoder *decoder, bool whole, uint32_t block_count)
 {
     struct trace *trace = decoder->trace;
     struct lane_state state;
-    if (!trace_read_lane_state(trace, decoder->lane, &state) && !trace_is_moving(trace))
+    if (!trace_read_lane_state(trace, decoder->lane, &state) && !trace_is_uneven(trace))
         trace_note_damage(trace, decoder->lane->state.offset, "a thread's state is missing");
     if (state.blocks > block_count) {
         whole = false;
-        if (!trace_is_moving(trace))
+        if (!trace_is_uneven(trace))
             trace_note_damage(trace, decoder->lane->state.offset,
                               "the last events of this thread are missing");
     }
@@ -250,7 +250,7 @@ static void end_lane(struct decoder *decoder, bool whole, uint32_t block_count)
         if (!state.settled)
             add_unreported(decoder);
     }
-    end_track(decoder, whole || trace_is_moving(trace) ? CALL_OPEN : CALL_CUT);
+    end_track(decoder, whole || trace_is_uneven(trace) ? CALL_OPEN : CALL_CUT);
 }
 
 static void take_lane(struct decoder *decoder, const struct lane_index *lane)
@@ -266,7 +266,7 @@ static void take_lane(struct decoder *decoder, const struct lane_index *lane)
             whole = false;
             if (trace->ring_bytes)
                 trace->dropped = true;
-            else if (!trace_is_moving(trace))
+            else if (!trace_is_uneven(trace))
                 trace_note_damage(trace, extent->offset, "events before this block are missing");
         }
         if (extent->sequence < expected)

@@ -74,7 +74,9 @@ bool trace_read_block(struct trace *trace, const struct extent *extent, struct b
         ((!block->checkpoint.word && !trace->sealed) ||
          checksums_agree(block->checkpoint.checksum, block_checkpoint(block, covered).checksum)))
         return true;
-    trace_note_damage(trace, extent->offset, "a block does not match its checksum");
+    /* A buffered block may be in the middle of being written, or have been when its writer died. */
+    if (!trace->buffered_for || trace->sealed || trace_has_exited(trace))
+        trace_note_damage(trace, extent->offset, "a block does not match its checksum");
     return false;
 }
 
@@ -105,6 +107,8 @@ static void read_header(struct trace *trace, const struct fields *header)
     trace->rank = rank->type == MSGPACK_OBJECT_POSITIVE_INTEGER && rank->via.u64 <= INT32_MAX
                       ? rank->via.i64
                       : -1;
+    if (fields_get(header, "buffered")->type != MSGPACK_OBJECT_NIL)
+        trace->buffered_for = object_text(fields_get(header, "buffered"));
     trace->start_ns = object_number(fields_get(header, "start_ns"));
     trace->start_unix_ns = object_number(fields_get(header, "start_unix_ns"));
     trace->filter = object_number(fields_get(header, "filter"));
@@ -231,8 +235,8 @@ void trace_destroy(void *data)
     g_clear_pointer(&trace->functions, g_array_unref);
     g_clear_pointer(&trace->lanes, g_ptr_array_unref);
     g_clear_pointer(&trace->damage, g_ptr_array_unref);
-    char *strings[] = { trace->path, trace->run,   trace->program,        trace->command,
-                        trace->host, trace->clock, trace->snapshot_reason };
+    char *strings[] = { trace->path, trace->run,   trace->program,         trace->command,
+                        trace->host, trace->clock, trace->snapshot_reason, trace->buffered_for };
     for (size_t i = 0; i < G_N_ELEMENTS(strings); i++)
         g_free(strings[i]);
     g_free(trace);

@@ -37,7 +37,8 @@ struct trace {
 
     char *run, *program, *command, *host, *clock;
     uint64_t version, pid, parent_pid, start_ns, start_unix_ns, filter, level, ring_bytes;
-    int64_t rank; /* in its job, or -1 */
+    int64_t rank;       /* in its job, or -1 */
+    char *buffered_for; /* why it was written from time to time; NULL if it was mapped */
     bool live;
     uint64_t shift_ns;       /* takes its times to the run's clock */
     uint64_t from_ns, to_ns; /* the time that a replay has to cover, on the run's clock */
@@ -84,10 +85,16 @@ void trace_note_damage(struct trace *trace, uint64_t offset, const char *format,
 void trace_add_damage(struct trace *trace, const char *message);
 void trace_note_progress(struct trace *trace, size_t size_bytes);
 
-/* The program ran on while the file was read or copied, so its parts may be out of step. */
+/* The program ran on while the file was read or copied. */
 static inline bool trace_is_moving(const struct trace *trace)
 {
     return trace->live || trace->snapshot_reason;
+}
+
+/* Its parts may be out of step: it is moving, or they were written at different times. */
+static inline bool trace_is_uneven(const struct trace *trace)
+{
+    return trace_is_moving(trace) || trace->buffered_for;
 }
 
 /* Its path, with another ending in place of ".fntrace". */

@@ -25,7 +25,7 @@ include_directories(SYSTEM ${MSGPACK_INCLUDE_DIRS})
 
 add_library(fntrace-core OBJECT
   annotation.c api.c arch_aarch64.c calls.c clock.c control.c copies.c cuda.c fiber.c file.c
-  follow.c gauges.c guest.c helper.c host.c job.c lane.c module.c names.c namespaces.c output.c
+  follow.c gauges.c guest.c helper.c host.c job.c spool.c lane.c module.c names.c namespaces.c output.c
   pool.c progress.c quiet.c repair.c ring.c rules.c run.c sampler.c samples.c scopes.c session.c
   settings.c snapshot.c stack.c standing.c stream.c table.c text.c thread.c ticker.c usage.c vdso.c
   worker.c ../format/record.c)

@@ -199,6 +199,7 @@ int control_trace_path(char *buffer, size_t capacity)
     if (capacity < 2)
         return ERANGE;
     SHIELDED;
+    file_flush();
     struct text path = text_in(buffer, capacity);
     file_path(&path);
     return path.overflowed || path.length + 1 == capacity ? ERANGE : 0;

@@ -7,6 +7,7 @@
 #include "runtime/pool.h"
 #include "runtime/run.h"
 #include "runtime/session.h"
+#include "runtime/spool.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -34,6 +35,7 @@ static struct {
     uintptr_t lock_page;
     struct pool pool;
     bool is_none, is_in_memory;
+    const char *spooled_for; /* why blocks are private memory; NULL if they are the file itself */
     char path[PATH_MAX];
 } file;
 /* Where the file that was left last is; empty if it is gone. */
@@ -110,15 +112,13 @@ static enum stop_reason limit_reached(int fd, uint64_t end)
 static long write_zeros(int fd, uint64_t offset, size_t size_bytes)
 {
     static char zeros[EVENT_BLOCK_LIMIT_BYTES];
-    while (size_bytes) {
-        long written =
-            SYS(pwrite64, fd, zeros, size_bytes < sizeof zeros ? size_bytes : sizeof zeros, offset);
-        if (written <= 0)
-            return written ? written : -EIO;
-        offset += (uint64_t)written;
-        size_bytes -= (size_t)written;
+    long result = 0;
+    for (size_t done = 0; done < size_bytes && !result; done += sizeof zeros) {
+        size_t left = size_bytes - done;
+        result =
+            guest_write_at(fd, zeros, left < sizeof zeros ? left : sizeof zeros, offset + done);
     }
-    return 0;
+    return result;
 }
 
 /* Returns the address, or a negated error number; or 0, with the limit that was reached. */
@@ -137,7 +137,9 @@ static long claim(int fd, size_t size_bytes, enum stop_reason *limit)
         return 0;
     long result = fd < 0 ? fd : write_zeros(fd, offset, size_bytes);
     if (result == 0)
-        result = SYS(mmap, NULL, size_bytes, PROT_READ | PROT_WRITE, MAP_SHARED, fd, offset);
+        result = file.spooled_for
+                     ? spool_add(offset, size_bytes)
+                     : SYS(mmap, NULL, size_bytes, PROT_READ | PROT_WRITE, MAP_SHARED, fd, offset);
     if (result < 0)
         return result;
     SYS(madvise, result, size_bytes, MADV_POPULATE_WRITE);
@@ -208,14 +210,59 @@ struct block *file_add_block(enum block_kind kind, uint32_t lane, uint32_t seque
     return block;
 }
 
+static void check_written(long result)
+{
+    if (result < 0)
+        session_stop(STOP_WRITE_FAILED, (int)-result);
+}
+
 void file_unmap_block(struct block *block)
 {
-    if (block_size(block) >= OWN_BLOCK_BYTES)
-        SYS(munmap, block, block_size(block));
+    if (block_size(block) < OWN_BLOCK_BYTES)
+        return;
+    if (file.spooled_for)
+        check_written(spool_finish(file_descriptor(), block));
+    SYS(munmap, block, block_size(block));
+}
+
+void file_drop_block(int fd, struct block *block, size_t size_bytes)
+{
+    spool_finish(fd, block);
+    SYS(munmap, block, size_bytes);
+}
+
+void file_flush(void)
+{
+    SHIELDED;
+    if (file.spooled_for && session_is_ours())
+        check_written(spool_write(file_descriptor()));
+}
+
+void file_flush_if_due(uint64_t now_ns)
+{
+    /* A ring is written over and over, and would keep the network busy. */
+    if (file.spooled_for && !session.settings.ring_bytes && spool_is_due(now_ns))
+        file_flush();
+}
+
+static void flush_last(void *unused)
+{
+    (void)unused;
+    file_flush();
+}
+
+void file_flush_after_destructors(void)
+{
+    extern int __cxa_atexit(void (*function)(void *), void *argument, void *module);
+    file_flush();
+    /* Added while the exit handlers run, it comes right after the one that runs destructors. */
+    if (file.spooled_for)
+        __cxa_atexit(flush_last, NULL, NULL);
 }
 
 void file_disown(struct block *block)
 {
+    spool_forget();
     if (block && block_size(block) >= OWN_BLOCK_BYTES)
         memory_blank(block, block_size(block));
     pool_blank(&file.pool);
@@ -225,7 +272,8 @@ void file_disown(struct block *block)
  * closefrom(), is not inherited by children, and ends with exec or death. */
 static void lock_while_alive(void)
 {
-    long fd = SYS(openat, AT_FDCWD, file.path, O_RDONLY | O_CLOEXEC);
+    /* NFS gives an exclusive lock only to a writer. */
+    long fd = SYS(openat, AT_FDCWD, file.path, O_RDWR | O_CLOEXEC);
     if (fd < 0)
         return;
     SYS(flock, fd, LOCK_EX);
@@ -243,7 +291,8 @@ static bool write_header(void)
     SYS(uname, &system);
 
     struct record record;
-    record_begin(&record, buffer, sizeof buffer, FORMAT_NAME, rank < 0 ? 14 : 15);
+    record_begin(&record, buffer, sizeof buffer, FORMAT_NAME,
+                 14 + (rank >= 0) + (file.spooled_for != NULL));
     record_number(&record, "version", FORMAT_VERSION);
     record_text(&record, "writer", FNTRACE_VERSION);
     record_bytes(&record, "run", run.id, strlen(run.id));
@@ -261,6 +310,8 @@ static bool write_header(void)
     record_number(&record, "filter", session.settings.filter);
     record_number(&record, "level", session.settings.level);
     record_number(&record, "ring_bytes", session.settings.ring_bytes);
+    if (file.spooled_for)
+        record_text(&record, "buffered", file.spooled_for);
     return file_add_record(&record);
 }
 
@@ -302,6 +353,9 @@ static bool open_output(enum file_choice choice)
     SYS(fchmod, file.fd, 0600);
     SYS(fstat, file.fd, &file.identity);
     lock_while_alive();
+    if (!file.is_in_memory && session.settings.write != WRITE_MAPPED)
+        file.spooled_for =
+            session.settings.write == WRITE_BUFFERED ? "TRACE_WRITE" : spool_reason(file.fd);
     return true;
 }
 
@@ -313,6 +367,8 @@ void file_leave(void)
     SYS(newfstatat, AT_FDCWD, left_path, &found, 0);
     if (found.st_ino != file.identity.st_ino || found.st_dev != file.identity.st_dev)
         text_cut(&path, 0);
+    file_flush();
+    spool_forget();
     pool_blank(&file.pool);
     if (file.lock_page)
         SYS(munmap, file.lock_page, arch_page_bytes());
@@ -325,6 +381,7 @@ bool file_create(enum file_choice choice)
     if (file.identity.st_ino && is_trace(file.fd))
         SYS(close, file.fd);
     memset(&file, 0, sizeof file);
+    spool_forget();
     file.pool.map = map_more;
     no_status = (struct status){ 0 };
     file_status = &no_status;
@@ -342,5 +399,6 @@ bool file_create(enum file_choice choice)
     }
     file_status = (struct status *)(block + 1);
     file_status->size_bytes = no_status.size_bytes;
+    check_written(spool_write(file.fd));
     return true;
 }

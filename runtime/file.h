@@ -40,3 +40,11 @@ struct block *file_try_block(int fd, size_t size_bytes);
 /* Gives a zeroed block its identity. Until this returns, a reader skips the block. */
 void file_label_block(struct block *block, enum block_kind kind, uint32_t lane, uint32_t sequence);
 void file_unmap_block(struct block *block);
+/* The same for a block from file_try_block. */
+void file_drop_block(int fd, struct block *block, size_t size_bytes);
+
+/* Where blocks are private memory (see spool.h), these bring the file up to date. */
+void file_flush(void);
+void file_flush_if_due(uint64_t now_ns);
+/* For the runtime's destructor, which those of other modules may follow. */
+void file_flush_after_destructors(void);

@@ -121,6 +121,17 @@ size_t guest_read(const char *path, char *buffer, size_t capacity)
     return (size_t)length;
 }
 
+long guest_write_at(int fd, const char *bytes, size_t size_bytes, uint64_t offset)
+{
+    for (size_t done = 0; done < size_bytes;) {
+        long written = SYS(pwrite64, fd, bytes + done, size_bytes - done, offset + done);
+        if (written <= 0)
+            return written ? written : -EIO;
+        done += (size_t)written;
+    }
+    return 0;
+}
+
 bool guest_mapped_path(struct text *path, uintptr_t start, uintptr_t end)
 {
     static const char deleted[] = " (deleted)";

@@ -59,6 +59,8 @@ const char *guest_strerror(int error);
 
 /* Reads the start of a small file and ends it with a NUL. Returns its length; 0 on failure. */
 size_t guest_read(const char *path, char *buffer, size_t capacity);
+/* Writes all the bytes. Returns 0 or a negated error number. */
+long guest_write_at(int fd, const char *bytes, size_t size_bytes, uint64_t offset);
 /* Appends the present path of the file that is mapped at exactly [start, end). */
 bool guest_mapped_path(struct text *path, uintptr_t start, uintptr_t end);
 /* Appends `path`, after the current directory if it is relative. */

@@ -55,7 +55,7 @@ static struct block *next_block(void)
             *word = 0;
     } else if ((block = file_try_block(samples.fd, BLOCK_BYTES))) {
         if (*place)
-            SYS(munmap, *place, BLOCK_BYTES);
+            file_drop_block(samples.fd, *place, BLOCK_BYTES);
         *place = block;
     }
     samples.turn += block != NULL;

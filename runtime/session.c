@@ -241,6 +241,7 @@ void session_stop(enum stop_reason reason, int error)
         return;
     file_status->stop_errno = (uint32_t)error;
     moment_set(&file_status->stopped, clock_system_ns(CLOCK_MONOTONIC));
+    file_flush();
     guest_say("recording stopped: ", stop_reason_text(reason), error ? ": " : "",
               error ? guest_strerror(error) : "");
 }
@@ -277,4 +278,5 @@ __attribute__((destructor)) static void on_exit_of_process(void)
     rules_finish();
     control_finish();
     end_file();
+    file_flush_after_destructors();
 }

@@ -245,6 +245,14 @@ static bool parse_clock(struct settings *settings, struct span span)
     return parse_name(span, clocks, &settings->clock);
 }
 
+static bool parse_write(struct settings *settings, struct span span)
+{
+    static const struct named_value ways[] = {
+        { "auto", WRITE_AUTO }, { "mapped", WRITE_MAPPED }, { "buffered", WRITE_BUFFERED }, { 0 }
+    };
+    return parse_name(span, ways, &settings->write);
+}
+
 static bool parse_flag(struct span span, uint64_t *value)
 {
     static const struct named_value answers[] = {
@@ -355,6 +363,8 @@ const struct setting setting_table[] = {
       "a size such as 1G", parse_snapshot_keep, false },
     { "TRACE_CLOCK", "clock", "auto (default), counter or monotonic", "auto, counter or monotonic",
       parse_clock, false },
+    { "TRACE_WRITE", "write", "auto (default), mapped or buffered", "auto, mapped or buffered",
+      parse_write, false },
     { "TRACE_SILENT", "silent", "do not say where the trace goes", "1 or 0", parse_silent, true },
     { 0 },
 };

@@ -13,6 +13,7 @@
 #define RUN_LIST_VARIABLE "TRACE_RUN_LIST"
 
 enum clock_choice { CLOCK_CHOICE_AUTO, CLOCK_CHOICE_COUNTER, CLOCK_CHOICE_MONOTONIC };
+enum write_choice { WRITE_AUTO, WRITE_MAPPED, WRITE_BUFFERED };
 
 /* As TRACE_OUTPUT. */
 #define OUTPUT_IN_MEMORY ":memory:"
@@ -35,6 +36,7 @@ struct settings {
     uint64_t snapshot_interval_ns;
     uint64_t snapshot_keep_bytes;
     uint64_t clock;
+    uint64_t write;
     uint64_t silent;
     uint64_t start_paused, start_delay_ns;
     uint64_t first_step, last_step; /* 0: no such bound */

@@ -56,6 +56,7 @@ static int take(uint64_t duration_ns, bool wait, const char *output)
     struct text path = text_in(scratch, PATH_MAX), reason = text_in(scratch + PATH_MAX, PATH_MAX);
     char keep_buffer[32], until_buffer[32];
     struct text keep = TEXT_IN(keep_buffer), until = TEXT_IN(until_buffer);
+    file_flush();
     file_path(&path);
     text_add_number(&keep, session.settings.snapshot_keep_bytes, 10, 1);
     text_add_number(&until, now_ns, 10, 1);

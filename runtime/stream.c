@@ -159,6 +159,7 @@ static void anchor_afresh(struct lane *lane)
 uint64_t stream_renew_anchor(struct lane *lane)
 {
     sampler_tend();
+    file_flush_if_due(clock_system_ns(CLOCK_MONOTONIC));
     anchor_afresh(lane);
     stream_read_name(lane);
     return lane->last_ticks;

@@ -143,6 +143,9 @@ static void print_process(const struct trace *trace)
     print_line("  started   %s on %s", time, trace->host);
     print_line("  settings  filter %s, level %" PRIu64 ", clock %s%s%s", buffer, trace->level,
                trace->clock, trace->ring_bytes ? ", ring " : "", trace->ring_bytes ? ring : "");
+    if (trace->buffered_for)
+        print_line("  writing   buffered (%s): a crash or a kill loses the last calls",
+                   trace->buffered_for);
     print_line("  end       %s", ending);
 }
 
@@ -238,7 +241,7 @@ static json_t *process_json(const struct trace *trace)
     g_autofree char *ending = notes_ending(trace);
     const struct status *status = &trace->status;
     return json_pack(
-        "{so so so so so so so so so so so so sb sb sb sb so so so}", "file",
+        "{so so so so so so so so so so so so sb sb sb sb so so so so}", "file",
         json_text(trace->path), "size_bytes", json_figure(trace->size_bytes), "version",
         json_figure(trace->version), "pid", json_figure(trace->pid), "parent_pid",
         json_figure(trace->parent_pid), "command", json_text(trace->command), "host",
@@ -248,7 +251,8 @@ static json_t *process_json(const struct trace *trace)
         trace->sealed, "running", trace->live, "ended_early", notes_ended_early(trace), "damaged",
         trace->damage->len > 0, "end", json_text(ending), "stopped_after_ns",
         json_figure_if(status->stopped.ns, status->stopped.ns - trace->start_ns), "stop_reason",
-        json_text(status->stopped.ns ? stop_reason_text(status->stop_reason) : NULL));
+        json_text(status->stopped.ns ? stop_reason_text(status->stop_reason) : NULL), "buffered",
+        json_text(trace->buffered_for));
 }
 
 static void print_table(struct table *table, const GArray *threads, const struct figures *sum)

@@ -46,6 +46,9 @@ static void note_trace(GPtrArray *notes, const struct trace *trace)
         g_autofree char *ending = notes_ending(trace);
         note(notes, "%s: %s; open calls end at the last known time", path, ending);
     }
+    if (trace->buffered_for && !trace_has_exited(trace) && !trace->snapshot_reason)
+        note(notes, "%s: it is buffered (%s), so %s not in the file", path, trace->buffered_for,
+             trace->ring_bytes ? "its ring is" : "up to a second of its last calls is");
     if (status->stopped.ns)
         note(notes, "%s: recording stopped %s after the start, and later calls are missing: %s%s%s",
              path, words_duration(status->stopped.ns - trace->start_ns).text,

@@ -122,6 +122,16 @@ def test_no_frame_pointer_keeps_counts_and_plain_nesting(lab, cc):
     assert lab.calls() == expected
 
 
+def test_annotations_nest_with_calls(lab):
+    source = """#include <fntrace.h>
+        __attribute__((noinline)) void load(void) { FNTRACE_SCOPE("inner"); }
+        int main(void) { for (int i = 0; i < 3; i++) { FNTRACE_SCOPE("outer"); load(); } }"""
+    lab.write({"scopes.c": source})
+    lab.build(str(lab.path / "scopes.c"), *lab.libs("--cflags"), *SIGNED.split())
+    lab.trace(level=3)
+    assert lab.paths()["main;outer;load;inner"] == 3
+
+
 @pytest.mark.parametrize("page_bytes", [16384, 65536])
 def test_large_pages(lab, page_bytes):
     """qemu then refuses a mapping at an offset that is not a whole page."""

@@ -6,7 +6,7 @@ import time
 
 import pytest
 
-from harness import need_programs, need_root, wait_for
+from harness import need_programs, need_root, unsanitized, wait_for
 from test_cases import Case, each_case
 from test_model import model_paths
 
@@ -70,6 +70,7 @@ def test_truncating_the_file_does_not_kill_the_program(server):
         assert process.returncode == 0
 
 
+@unsanitized
 @each_case
 def test_awkward_program(lab, case):
     built = Case(lab, case, "gcc", "-O2")

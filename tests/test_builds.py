@@ -8,7 +8,10 @@ import pytest
 from harness import TESTS, need, need_programs, unsanitized
 
 pytestmark = unsanitized
-NEWEST = max((path.name for path in Path("/usr/bin").glob("clang-[0-9][0-9]")), default="clang")
+OTHERS = [
+    path for path in Path("/usr/bin").glob("clang-[0-9]?") if not path.samefile("/usr/bin/clang")
+]
+NEWEST = max((path.name for path in OTHERS), default="clang")
 COMPILERS = {"gcc": "g++", "clang": "clang++", NEWEST: NEWEST.replace("clang", "clang++")}
 PROGRAMS = TESTS / "programs"
 SMALL = {"main": 1, "step": 3, "leaf": 3}
@@ -124,10 +127,17 @@ def test_compiler_behind_a_script(lab, cc):
 
 def test_openmp(lab, cc):
     # Debian can hold the OpenMP runtime of one clang only, which serves the others too.
-    [header] = Path("/usr/lib").glob("llvm-*/lib/libomp.so") or [None]
-    need(cc == "gcc" or header, "libomp-dev")
-    libraries = [] if cc == "gcc" else [f"-L{header.parent}"]
-    lab.run("trace-cc", "-O2", "-fopenmp", PROGRAMS / "openmp.c", *libraries, "-o", "prog")
+    libraries = [f"-L{path.parent}" for path in Path("/usr/lib").glob("llvm-*/lib/libomp.so")]
+    need(cc == "gcc" or libraries, "libomp-dev")
+    lab.run(
+        "trace-cc",
+        "-O2",
+        "-fopenmp",
+        PROGRAMS / "openmp.c",
+        *libraries * (cc != "gcc"),
+        "-o",
+        "prog",
+    )
     for level in 2, 3:
         assert lab.trace(level=level).stdout == "499500\n"
         calls = lab.calls()

@@ -23,7 +23,7 @@ def check_job(lab, runs=1):
     assert sorted(ranks) == sorted([0, 1, 2, 3] * runs)
     for file, rank in zip(files, ranks, strict=True):
         assert lab.calls(file)["halo"] == rank + 1
-    assert lab.calls() == ONE_JOB
+    assert lab.calls() == ONE_JOB and lab.rows()["compute"]["slowest_rank"] == 2
 
 
 @pytest.mark.parametrize("way", ["TRACE_FILTER", "trace-run inside", "trace-run outside"])
@@ -40,6 +40,12 @@ def test_mpirun(lab, way):
     for runs in 1, 2:
         assert lab.run(*command, "./prog").stderr.count("fntrace: recording") == 1
         check_job(lab, runs)
+    # Rank r calls halo r + 1 times.
+    [halos] = lab.perfetto(
+        "select count(*) from slice s join thread_track t on s.track_id = t.id"
+        " join thread using (utid) where s.name = 'halo' group by upid order by upid"
+    )
+    assert halos == [[1], [2], [3], [4]]
 
 
 @unsanitized

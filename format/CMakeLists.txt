@@ -3,5 +3,5 @@ add_library(fntrace-format STATIC
   reader.c record.c run.c seal.c spool.c steps.c trace.c work.c)
 target_sources(fntrace-format PRIVATE
   ahead.c pipeline.c clocks.c filter.c filter_details.c moments.c names.c picks.c selection.c)
-target_link_libraries(fntrace-format PUBLIC PkgConfig::GLIB PkgConfig::MSGPACK PkgConfig::ZSTD
+target_link_libraries(fntrace-format PUBLIC PkgConfig::GLIB ${MSGPACK_LIBRARY} PkgConfig::ZSTD
   ${IBERTY_LIBRARY})

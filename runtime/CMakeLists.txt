@@ -21,7 +21,6 @@ endif()
 file(RELATIVE_PATH lib_to_bin ${CMAKE_INSTALL_FULL_LIBDIR} ${CMAKE_INSTALL_FULL_BINDIR})
 add_compile_definitions(LIB_TO_BIN="${lib_to_bin}" INSTALL_BINDIR="${CMAKE_INSTALL_FULL_BINDIR}"
   INSTALL_LIBDIR="${CMAKE_INSTALL_FULL_LIBDIR}" COLLECTOR_NAME="libfntrace-cuda.so")
-include_directories(SYSTEM ${MSGPACK_INCLUDE_DIRS})
 
 add_library(fntrace-core OBJECT
   annotation.c api.c arch_aarch64.c calls.c clock.c control.c copies.c cuda.c fiber.c file.c

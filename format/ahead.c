@@ -34,14 +34,15 @@ void read_ahead_destroy(struct read_ahead *ahead)
     g_free(ahead);
 }
 
-void read_ahead_start(struct read_ahead *ahead, const struct extent *extents, size_t count)
+void read_ahead_start(struct read_ahead *ahead, const struct lane_index *lane, size_t first,
+                      size_t end)
 {
     while (pipeline_busy(&ahead->pipeline))
         pipeline_take(&ahead->pipeline);
     /* A run of small files then needs the buffers of one slot only. */
     ahead->pipeline.given = ahead->pipeline.taken = 0;
-    ahead->next = extents;
-    ahead->end = count ? extents + count : extents;
+    ahead->next = first < end ? &g_array_index(lane->blocks, struct extent, first) : NULL;
+    ahead->end = first < end ? ahead->next + (end - first) : NULL;
 }
 
 static void give(struct read_ahead *ahead)
@@ -73,4 +74,11 @@ const struct loaded_block *read_ahead_next(struct read_ahead *ahead)
         trace_add_damage(ahead->trace, block->trace.damage->pdata[i]);
     trace_note_progress(ahead->trace, block->extent->size_bytes);
     return block;
+}
+
+const struct loaded_block *read_ahead_one(struct read_ahead *ahead, const struct lane_index *lane,
+                                          size_t index)
+{
+    read_ahead_start(ahead, lane, index, index + 1);
+    return read_ahead_next(ahead);
 }

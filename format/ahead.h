@@ -26,6 +26,10 @@ struct read_ahead {
 struct read_ahead *read_ahead_create(struct trace *trace, bool packs);
 void read_ahead_destroy(struct read_ahead *ahead);
 /* Drops what is left of the last row. */
-void read_ahead_start(struct read_ahead *ahead, const struct extent *extents, size_t count);
+void read_ahead_start(struct read_ahead *ahead, const struct lane_index *lane, size_t first,
+                      size_t end);
 /* NULL after the last. It is valid until the next call; its damage is now noted in the trace. */
 const struct loaded_block *read_ahead_next(struct read_ahead *ahead);
+/* A row of that block alone. */
+const struct loaded_block *read_ahead_one(struct read_ahead *ahead, const struct lane_index *lane,
+                                          size_t index);

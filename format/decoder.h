@@ -2,8 +2,8 @@
  */
 #pragma once
 
+#include "format/ahead.h"
 #include "format/derived.h"
-#include "format/events.h"
 #include "format/join.h"
 #include "format/nesting.h"
 
@@ -19,7 +19,8 @@ struct decoder {
     struct nesting nesting;
     struct trace *trace;
     const struct lane_index *lane;
-    struct event_codec codec;
+    struct read_ahead *ahead;
+    bool skips; /* the blocks outside the selected time */
     const uint32_t *functions;
     size_t function_count;
 

@@ -95,6 +95,8 @@ static void resume(struct filter *filter, struct frame *frame, bool *was_passed)
     frame->is_picked |= piece->is_picked;
     frame->flags |= piece->flags & CALL_INHERITED;
     *was_passed = piece->is_passed;
+    if (!piece->is_passed)
+        frame->start_ns = piece->start_ns;
     g_array_set_size(filter->split, filter->split->len - 1);
 }
 
@@ -136,6 +138,9 @@ static inline void leave(struct filter *filter, uint64_t now_ns, unsigned flags)
     struct frame *frame = &filter->frames[filter->depth];
     if (filter->window == INSIDE) {
         filter_catch_up(filter, now_ns);
+        /* Once the scope around it has ended, it would be too late to pass on the first piece. */
+        if (G_UNLIKELY(flags & CALL_SPLIT) && frame[-1].is_passed)
+            filter_catch_up(filter, UINT64_MAX);
         filter->selection->has_clipped |=
             frame->is_passed && filter->selection->has_window &&
             ((flags | frame->flags) & (CALL_CLIPPED | CALL_INHERITED));
@@ -234,10 +239,13 @@ static void begin_track(struct sink *sink, const struct track *track)
 {
     struct filter *filter = (struct filter *)sink;
     const struct selection *selection = filter->selection;
+    if (filter->place.trace != track->trace)
+        g_byte_array_set_size(filter->work, 0);
     pick_next_track(&filter->place, track);
+    struct pick thread = pick_of_track(track);
     filter->track = *track;
-    filter->takes_track = !selection->tracks || track->kind == TRACK_DEVICE ||
-                          is_picked(selection->tracks, &filter->place);
+    filter->takes_track =
+        !selection->tracks || track->kind == TRACK_DEVICE || is_picked(selection->tracks, &thread);
     filter->has_begun = false;
     filter->window = track->trace->from_ns ? BEFORE : INSIDE;
     filter->depth = filter->settled = filter->passed_ns = 0;
@@ -269,6 +277,7 @@ struct sink *filter_create(struct selection *selection, const struct catalog *ca
                                .split = g_array_new(false, false, sizeof(struct frame)) };
     filter->sink.begin_track = begin_track;
     filter->sink.take = take;
+    filter->sink.wants_window = selection->has_window && !selection->calls;
     filter->sink.end_track = end_track;
     filter->sink.take_detail = filter_take_detail;
     filter->frames[0] =

@@ -33,22 +33,21 @@ static void take_launch(struct filter *filter, const struct detail *detail)
         frame->depth = 1;
         filter->settled = filter->depth - 1;
     }
-    while (detail->work.serial / 8 >= filter->work->len)
+    uint64_t number = detail->work.serial - filter->track.trace->first_serial;
+    while (number / 8 >= filter->work->len)
         g_byte_array_append(filter->work, &(uint8_t){ 0 }, 1);
-    filter->work->data[detail->work.serial / 8] |= 1 << detail->work.serial % 8;
-    struct detail moved = *detail;
-    moved.work.launch_depth = frame->depth;
-    pass_detail(filter, &moved);
+    filter->work->data[number / 8] |= 1 << number % 8;
+    pass_detail(filter, detail);
 }
 
 static void take_work_on_device(struct filter *filter, const struct detail *detail)
 {
     const struct selection *selection = filter->selection;
-    uint64_t serial = detail->work.serial;
+    uint64_t number = detail->work.serial - filter->track.trace->first_serial;
     struct detail moved = *detail;
     if (!filter->depth)
         return;
-    if (serial / 8 >= filter->work->len || !(filter->work->data[serial / 8] >> serial % 8 & 1)) {
+    if (number / 8 >= filter->work->len || !(filter->work->data[number / 8] >> number % 8 & 1)) {
         /* Where only time is selected, the device was busy with this too. It gets no arrow. */
         if (selection->tracks || selection_picks_calls(selection) ||
             !overlaps_window(filter, detail->work.work))
@@ -77,7 +76,7 @@ void filter_take_detail(struct sink *sink, const struct detail *detail)
     if (detail->kind == DETAIL_WORK) {
         take_launch(filter, detail);
     } else if (filter->window != INSIDE) {
-        return;
+        /* Nothing is kept. */
     } else if (detail->kind == DETAIL_ARGUMENTS) {
         filter_catch_up(filter, detail->time_ns);
         if (frame->is_passed)
@@ -87,4 +86,7 @@ void filter_take_detail(struct sink *sink, const struct detail *detail)
                 detail->kind != DETAIL_FLOW_IN)) {
         pass_detail(filter, detail);
     }
+    /* The counts of a step come just before its end, and have no time of their own. */
+    if (detail->kind == DETAIL_STEP_END || detail->kind == DETAIL_EPOCH_END)
+        filter_move_window(filter, detail->time_ns, true);
 }

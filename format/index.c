@@ -140,6 +140,11 @@ static void index_record(struct indexer *indexer, const struct extent *extent)
         catalog_read_names(indexer->catalog, &fields);
         return;
     }
+    if (fields_are(&fields, "census")) {
+        if (trace->sealed && !trace->census)
+            trace->census = g_bytes_new(record, extent->size_bytes);
+        return;
+    }
     g_array_append_val(trace->kept, *extent);
     facts_take(&trace->facts, indexer->catalog, &fields);
     if (fields_are(&fields, "module")) {

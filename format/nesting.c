@@ -27,7 +27,7 @@ void nesting_give(struct nesting *nesting, const struct detail *detail)
 
 void nesting_grow(struct nesting *nesting)
 {
-    nesting->capacity = MAX(64, nesting->capacity * 2);
+    nesting->capacity = MAX(1024, nesting->capacity * 2);
     nesting->calls = g_renew(struct open_call, nesting->calls, nesting->capacity);
 }
 

@@ -66,7 +66,8 @@ static void try_thread(struct sink *sink, const struct track *track)
         return;
     for (char *const *wanted = picker->threads; *wanted; wanted++) {
         if (strcmp(*wanted, tid) == 0 || g_pattern_match_simple(*wanted, name)) {
-            g_array_append_val(picker->picks, picker->place);
+            struct pick thread = pick_of_track(track);
+            g_array_append_val(picker->picks, thread);
             return;
         }
     }
@@ -77,8 +78,14 @@ GArray *picks_of_threads(struct run *run, char *const *threads, GError **error)
 {
     g_autofree char *wanted = g_strjoinv(" or ", (char **)threads);
     g_autofree char *lack = g_strdup_printf("there is no thread %s", wanted);
-    return pick(run, &(struct picker){ .sink.end_track = try_thread, .threads = threads }, lack,
-                error);
+    /* A name may be given late, but a tid is known wherever its thread ran. */
+    bool are_tids = true;
+    for (char *const *thread = threads; *thread; thread++)
+        are_tids = are_tids && !(*thread)[strspn(*thread, G_CSET_DIGITS)];
+    return pick(run,
+                &(struct picker){ { .end_track = try_thread, .wants_window = are_tids },
+                                  .threads = threads },
+                lack, error);
 }
 
 static uint64_t pop(GArray *stack)

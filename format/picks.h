@@ -15,7 +15,13 @@ static inline void pick_next_track(struct pick *place, const struct track *track
     *place = (struct pick){ track->trace, place->trace == track->trace ? place->track + 1 : 1, 0 };
 }
 
-/* For sorting, and for g_array_binary_search. */
+/* This one holds even if blocks are skipped. */
+static inline struct pick pick_of_track(const struct track *track)
+{
+    return (struct pick){ track->trace, track->serial, track->kind };
+}
+
+/* For sorting, and for bsearch. */
 int pick_compare(const void *a, const void *b);
 
 /* Each gives sorted picks, or fails if there are none. Calls are counted by their enters. */

@@ -1,5 +1,9 @@
 /* Decodes each lane's blocks in order, and ends it with what its state block and ledger add. */
 #include "format/decoder.h"
+#include "format/window.h"
+
+/* Below this, the ticks of a batch of short events times the rate fit in 64 bits. */
+#define SHORT_RATE_LIMIT (UINT64_MAX / 2 / BATCH_EVENTS / SHORT_EXIT_TICKS)
 
 /* Id 0 is what the runtime writes for a function it could not define as the recording stopped. */
 static inline bool look_up(const struct decoder *decoder, uint64_t id, struct open_call *call)
@@ -156,12 +160,63 @@ static bool take_long(struct decoder *decoder, const uint16_t *event)
     }
 }
 
+/* Takes the short events that need no more than a push or a pop, with the state in registers: they
+ * are nearly all that a large trace holds. Returns the first that is not one. */
+static const uint16_t *take_short(struct decoder *decoder, const uint16_t *at, const uint16_t *end)
+{
+    struct nesting *nesting = &decoder->nesting;
+    const uint64_t rate = decoder->rate,
+                   start_ns = decoder->anchor_ns + decoder_ns(decoder, decoder->ticks);
+    if (rate >= SHORT_RATE_LIMIT || start_ns != nesting->now_ns)
+        return at;
+    const uint32_t *functions = decoder->functions;
+    const size_t function_count = decoder->function_count;
+    const uint64_t fraction = (uint32_t)(decoder->ticks * rate);
+    uint64_t ticks = 0;
+    struct event *next = nesting->next;
+    struct open_call *top = nesting->calls + nesting->depth,
+                     *floor = nesting->calls + nesting->barrier;
+    /* So many words cannot fill the batch or the stack, and an enter's second word is there. */
+    size_t words = MIN((size_t)(end - at), (size_t)(nesting->batch + BATCH_EVENTS - next));
+    words =
+        MIN(words, 2 * (MIN(nesting->capacity, DEPTH_LIMIT) - MIN(nesting->depth, DEPTH_LIMIT)));
+    for (end = at + words - 1; at < end; next++) {
+        uint32_t word = *at;
+        if (word & 1) {
+            if (G_UNLIKELY(top <= floor || top[-1].flags))
+                break;
+            ticks += word >> 1;
+            at++;
+            *next = (struct event){ start_ns + ((fraction + ticks * rate) >> RATE_SHIFT),
+                                    (--top)->function, EVENT_EXIT, 0 };
+        } else {
+            uint32_t function =
+                G_LIKELY(at[1] < function_count) ? functions[at[1]] : FUNCTION_UNKNOWN;
+            if (G_UNLIKELY(!(word & 2) || function == FUNCTION_UNKNOWN))
+                break;
+            ticks += word >> 2;
+            at += 2;
+            *top++ = (struct open_call){ function, 0 };
+            *next = (struct event){ start_ns + ((fraction + ticks * rate) >> RATE_SHIFT), function,
+                                    EVENT_ENTER, 0 };
+        }
+    }
+    nesting->next = next;
+    nesting->depth = (size_t)(top - nesting->calls);
+    decoder_advance(decoder, ticks);
+    return at;
+}
+
 /* Returns where it had to stop. */
 static const uint16_t *take_words(struct decoder *decoder, struct event_words words)
 {
     const uint16_t *at = words.start;
     decoder->end = words.end;
     while (at < words.end) {
+        if ((*at & 3) && decoder->in_track && decoder->nesting.calls)
+            at = take_short(decoder, at, words.end);
+        if (at == words.end)
+            break;
         uint16_t word = *at;
         size_t length = event_length(word);
         if (word & 1) {
@@ -185,10 +240,11 @@ static const uint16_t *take_words(struct decoder *decoder, struct event_words wo
     return at;
 }
 
-static bool take_block(struct decoder *decoder, const struct extent *extent)
+static bool take_block(struct decoder *decoder, const struct loaded_block *block)
 {
-    struct event_words words;
-    if (!event_codec_load(&decoder->codec, decoder->trace, extent, &words))
+    const struct extent *extent = block->extent;
+    struct event_words words = block->words;
+    if (!block->is_loaded)
         return false;
     decoder->frames_due = decoder->statement.scopes->len = 0;
     decoder->has_text = false;
@@ -256,12 +312,19 @@ static void end_lane(struct decoder *decoder, bool whole, uint32_t block_count)
 static void take_lane(struct decoder *decoder, const struct lane_index *lane)
 {
     struct trace *trace = decoder->trace;
-    uint32_t expected = 0;
+    const struct extent *blocks = (const struct extent *)lane->blocks->data;
+    size_t oldest = lane_first_block(trace, lane), first = oldest, end = lane->blocks->len;
+    if (decoder->skips)
+        window_narrow(decoder->ahead, lane, &first, &end);
+    uint32_t expected = first > oldest ? blocks[first].sequence : 0;
     bool whole = true;
+    trace->dropped =
+        trace->dropped || (trace->ring_bytes && first > oldest && blocks[oldest].sequence);
     decoder->lane = lane;
     decoder->nesting.now_ns = 0;
-    for (size_t i = lane_first_block(trace, lane); i < lane->blocks->len; i++) {
-        const struct extent *extent = &g_array_index(lane->blocks, struct extent, i);
+    read_ahead_start(decoder->ahead, lane, first, end);
+    for (const struct loaded_block *block; (block = read_ahead_next(decoder->ahead));) {
+        const struct extent *extent = block->extent;
         if (extent->sequence != expected) {
             whole = false;
             if (trace->ring_bytes)
@@ -275,11 +338,16 @@ static void take_lane(struct decoder *decoder, const struct lane_index *lane)
             nesting_close(&decoder->nesting, CALL_CUT);
             decoder->arguments->len = 0;
         }
-        whole = take_block(decoder, extent);
+        whole = take_block(decoder, block);
         trace->dropped = trace->dropped || (!whole && trace->live && trace->ring_bytes);
         expected = extent->sequence + 1;
     }
-    end_lane(decoder, whole, expected);
+    if (end == lane->blocks->len) {
+        end_lane(decoder, whole, expected);
+    } else {
+        end_track(decoder, CALL_CUT);
+        decoder->arguments->len = 0;
+    }
 }
 
 /* After a crash, the latest event of any thread is the last sign of life of them all. */
@@ -297,7 +365,7 @@ static uint64_t find_end(struct decoder *decoder)
         const struct lane_index *lane = trace->lanes->pdata[i];
         decoder->nesting.now_ns = 0;
         if (lane->blocks->len)
-            take_block(decoder, &g_array_index(lane->blocks, struct extent, lane->blocks->len - 1));
+            take_block(decoder, read_ahead_one(decoder->ahead, lane, lane->blocks->len - 1));
         end_track(decoder, 0);
         end_ns = MAX(end_ns, decoder->nesting.now_ns);
     }
@@ -342,25 +410,48 @@ static void take_tracks(struct decoder *decoder)
     }
 }
 
-bool trace_replay(struct trace *trace, struct sink *sink, GError **error)
+/* It starts with a sink that takes nothing. */
+static struct decoder *decoder_create(struct trace *trace)
 {
-    g_autofree struct decoder *decoder = g_new0(struct decoder, 1);
-    g_autoptr(GArray) calls = g_array_new(false, false, sizeof(struct open_call));
-    g_autoptr(GArray) scopes = g_array_new(false, false, sizeof(struct open_scope));
-    g_autoptr(GByteArray) arguments = g_byte_array_new();
-    g_autofree struct last_count *last_counts = g_new0(struct last_count, trace->functions->len);
+    static struct sink nowhere;
+    struct decoder *decoder = g_new0(struct decoder, 1);
     decoder->trace = trace;
-    decoder->statement = (struct statement){ calls, scopes, 0, 0 };
-    decoder->arguments = arguments;
-    decoder->last_counts = last_counts;
+    decoder->statement.calls = g_array_new(false, false, sizeof(struct open_call));
+    decoder->statement.scopes = g_array_new(false, false, sizeof(struct open_scope));
+    decoder->arguments = g_byte_array_new();
+    decoder->last_counts = g_new0(struct last_count, trace->functions->len);
     decoder->functions = (const uint32_t *)trace->functions->data;
     decoder->function_count = trace->functions->len;
     decoder->nesting.next = decoder->nesting.batch;
-    event_codec_init(&decoder->codec);
-
-    static struct sink nowhere;
     decoder->nesting.sink = &nowhere;
+    decoder->ahead = read_ahead_create(trace, false);
     decoder->end_ns = find_end(decoder);
+    return decoder;
+}
+
+static void decoder_destroy(struct decoder *decoder)
+{
+    read_ahead_destroy(decoder->ahead);
+    nesting_deinit(&decoder->nesting);
+    g_array_unref(decoder->statement.calls);
+    g_array_unref(decoder->statement.scopes);
+    g_byte_array_unref(decoder->arguments);
+    g_free(decoder->last_counts);
+    g_free(decoder);
+}
+
+uint64_t trace_end_ns(struct trace *trace)
+{
+    struct decoder *decoder = decoder_create(trace);
+    uint64_t end_ns = decoder->end_ns;
+    decoder_destroy(decoder);
+    return end_ns;
+}
+
+bool trace_replay(struct trace *trace, struct sink *sink, GError **error)
+{
+    struct decoder *decoder = decoder_create(trace);
+    decoder->skips = sink->wants_window && window_can_skip(trace);
     decoder->derived = derived_create(trace);
     bool done = gather_work(decoder, sink->take_detail, error);
     decoder->nesting.sink = sink;
@@ -372,7 +463,6 @@ bool trace_replay(struct trace *trace, struct sink *sink, GError **error)
 
     g_clear_pointer(&decoder->join, join_destroy);
     derived_destroy(decoder->derived);
-    event_codec_deinit(&decoder->codec);
-    nesting_deinit(&decoder->nesting);
+    decoder_destroy(decoder);
     return done;
 }

@@ -62,7 +62,11 @@ struct sink {
     void (*take_detail)(struct sink *sink, const struct detail *detail);
     /* Device work then comes a second time, as calls on a TRACK_DEVICE for each stream. */
     bool wants_devices;
+    /* It has no use for what lies outside a trace's `from_ns` and `to_ns`, which may be skipped. */
+    bool wants_window;
 };
 
+/* The last time at which the process is known to have lived. */
+uint64_t trace_end_ns(struct trace *trace);
 /* Gives all that can be read. Damage is noted in the trace; only a temporary file can fail. */
 bool trace_replay(struct trace *trace, struct sink *sink, GError **error);

@@ -153,7 +153,7 @@ void run_deinit(struct run *run)
     catalog_deinit(&run->catalog);
 }
 
-static bool replay_file(struct run *run, struct trace *trace, struct sink *sink, GError **error)
+bool run_replay_file(struct run *run, struct trace *trace, struct sink *sink, GError **error)
 {
     if (!trace_reopen(trace, error))
         return false;
@@ -168,18 +168,27 @@ static bool replay_file(struct run *run, struct trace *trace, struct sink *sink,
     return done;
 }
 
+void run_begin_progress(struct run *run)
+{
+    run->progress.done_bytes = run->progress.all_bytes = 0;
+    for (unsigned i = 0; i < run->traces->len; i++)
+        run->progress.all_bytes += run_trace(run, i)->size_bytes;
+}
+
+void run_end_progress(struct run *run)
+{
+    run->progress.done_bytes = run->progress.all_bytes;
+    if (run->progress.show)
+        run->progress.show(&run->progress);
+}
+
 bool run_replay_whole(struct run *run, struct sink *sink, GError **error)
 {
-    struct progress *progress = &run->progress;
-    progress->done_bytes = progress->all_bytes = 0;
-    for (unsigned i = 0; i < run->traces->len; i++)
-        progress->all_bytes += run_trace(run, i)->size_bytes;
     bool done = true;
+    run_begin_progress(run);
     for (unsigned i = 0; done && i < run->traces->len; i++)
-        done = replay_file(run, run_trace(run, i), sink, error);
-    progress->done_bytes = progress->all_bytes;
-    if (progress->show)
-        progress->show(progress);
+        done = run_replay_file(run, run_trace(run, i), sink, error);
+    run_end_progress(run);
     return done;
 }
 

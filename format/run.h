@@ -26,6 +26,10 @@ void run_deinit(struct run *run);
 bool run_replay(struct run *run, struct sink *sink, GError **error);
 /* The same, with no regard to a selection. */
 bool run_replay_whole(struct run *run, struct sink *sink, GError **error);
+/* The parts of run_replay_whole, for a caller that needs only some of the files. */
+void run_begin_progress(struct run *run);
+bool run_replay_file(struct run *run, struct trace *trace, struct sink *sink, GError **error);
+void run_end_progress(struct run *run);
 bool run_is_damaged(const struct run *run);
 
 static inline struct trace *run_trace(const struct run *run, unsigned index)

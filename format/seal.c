@@ -110,10 +110,7 @@ static void put_lane(struct sealer *sealer, struct lane_index *lane)
                         trace->ended_ns))
         g_array_set_size(blocks, blocks->len - 1);
 
-    size_t first = lane_first_block(trace, lane);
-    if (first < blocks->len)
-        read_ahead_start(sealer->ahead, &g_array_index(blocks, struct extent, first),
-                         blocks->len - first);
+    read_ahead_start(sealer->ahead, lane, lane_first_block(trace, lane), blocks->len);
     for (const struct loaded_block *loaded; (loaded = read_ahead_next(sealer->ahead));) {
         if (loaded->is_loaded) {
             memcpy(sealer->block + 1, loaded->packed, loaded->packed_bytes);

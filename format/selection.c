@@ -3,6 +3,7 @@
 
 #include "format/moments.h"
 #include "format/names.h"
+#include "format/steps.h"
 
 #define LISTED_LIMIT 8
 
@@ -97,9 +98,36 @@ static bool fail_for_time(struct run *run, uint64_t first_ns, uint64_t last_ns, 
                 first, last);
 }
 
-static uint64_t trace_end_ns(const struct trace *trace)
+static GArray *find_steps(struct run *run, const struct selection_request *request, GError **error)
 {
-    return trace->status.stopped.ns ?: trace->status.exited.ns ?: trace->ended_ns ?: UINT64_MAX / 4;
+    g_autoptr(GArray) steps = steps_find(run, request->step_name, error);
+    return steps && (!request->epochs || steps_narrow(steps, true, request->epochs, error)) &&
+                   (!request->steps || steps_narrow(steps, false, request->steps, error))
+               ? g_steal_pointer(&steps)
+               : NULL;
+}
+
+/* A process with none of those steps, such as a loader, gets the time of all that have them. */
+static bool select_steps(struct run *run, const struct selection_request *request, GError **error)
+{
+    g_autoptr(GArray) steps = find_steps(run, request, error);
+    if (!steps)
+        return false;
+    const struct step *step = (const struct step *)steps->data, *end = step + steps->len;
+    uint64_t first_ns = UINT64_MAX, last_ns = 0;
+    for (const struct step *one = step; one < end; one++) {
+        first_ns = MIN(first_ns, one->start_ns);
+        last_ns = MAX(last_ns, one->end_ns);
+    }
+    for (unsigned i = 0; i < run->traces->len; i++) {
+        struct trace *trace = run_trace(run, i);
+        bool has_steps = step < end && step->trace == trace;
+        trace->from_ns = has_steps ? step->start_ns : first_ns;
+        trace->to_ns = has_steps ? step->end_ns : last_ns;
+        for (; step < end && step->trace == trace; step++)
+            trace->to_ns = MAX(trace->to_ns, step->end_ns);
+    }
+    return true;
 }
 
 static bool select_time(struct run *run, const struct selection_request *request, GError **error)
@@ -142,6 +170,7 @@ static bool fill(struct selection *selection, struct run *run,
             duration_parse("--min-duration", request->min_duration, &selection->min_ns, error)) &&
            select_processes(run, request, error) && check_names(run, request->functions, error) &&
            check_names(run, request->under, error) &&
+           (!(request->steps || request->epochs) || select_steps(run, request, error)) &&
            (!(request->from || request->to) || select_time(run, request, error)) &&
            (!request->threads ||
             (selection->tracks = picks_of_threads(run, request->threads, error))) &&
@@ -153,7 +182,8 @@ bool run_select(struct run *run, const struct selection_request *request, GError
     struct selection *selection = g_new(struct selection, 1);
     *selection = (struct selection){
         .has_window = request->from || request->to || request->steps || request->epochs,
-        .is_whole_steps = (request->steps || request->epochs) && !request->from && !request->to,
+        .is_whole_steps = (request->steps || request->epochs) && !request->step_name &&
+                          !request->from && !request->to,
         .functions = g_strdupv(request->functions),
         .under = g_strdupv(request->under),
         .depth = request->depth > 0 ? (size_t)request->depth : SIZE_MAX,

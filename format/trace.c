@@ -231,6 +231,7 @@ void trace_destroy(void *data)
     struct trace *trace = data;
     trace_close(trace);
     facts_deinit(&trace->facts);
+    g_clear_pointer(&trace->census, g_bytes_unref);
     g_clear_pointer(&trace->kept, g_array_unref);
     g_clear_pointer(&trace->functions, g_array_unref);
     g_clear_pointer(&trace->lanes, g_ptr_array_unref);

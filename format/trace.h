@@ -59,6 +59,7 @@ struct trace {
     GArray *kept;           /* struct extent: the records and ledgers that a seal copies */
     GPtrArray *lanes;       /* struct lane_index, by number */
     GArray *functions;      /* uint32_t: the catalog's index for each id, or 0 */
+    GBytes *census;         /* the record of that name, or NULL */
     bool dropped;           /* the ring has overwritten events */
     GPtrArray *damage;      /* messages */
 };

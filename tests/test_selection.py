@@ -3,6 +3,7 @@
 import collections
 import json
 import random
+import re
 
 import pytest
 
@@ -198,3 +199,16 @@ def test_cheap_functions_keep_their_counts_and_time(lab):
         30_000_000, rel=0.05
     )
     assert "estimates" in under["notes"][0]
+
+
+def test_window_does_not_decode_the_rest(lab):
+    """Damage is found only in the blocks that are read."""
+    trace = write_trace(lab.traces / "t.fntrace", call("main", *[call("f", 400), 600] * 10_000))
+    data = bytearray(trace.read_bytes())
+    blocks = [match.start() for match in re.finditer(b"Eft", data)]
+    for number in 10, 90:
+        data[blocks[number] + 200 : blocks[number] + 204] = b"\xfc\x01" * 2
+    trace.write_bytes(data)
+    lab.view("summary", trace, status=1)
+    rows = lab.table("summary", "--from", "4ms", "--to", "6ms", "--thread", 100, trace)["functions"]
+    assert {row["name"]: row["total_ns"] for row in rows} == {"main": 2_000_000, "f": 800_000}

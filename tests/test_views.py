@@ -11,6 +11,7 @@ import termios
 
 import pytest
 
+from harness import SANITIZED, wait_for
 from synthetic import START_NS, call, write_trace
 
 MS = 10**6
@@ -300,3 +301,22 @@ def test_closed_pipe_progress_and_interrupt(lab):
         assert process.wait() == -signal.SIGINT
     os.close(ours)
     assert sorted(lab.path.iterdir()) == before
+
+
+def test_large_trace(lab):
+    """One core gives the figures that several do, memory stays small, and the seal keeps info's."""
+    lab.build("small.c")
+    with lab.start("./prog", 10**10, env=lab.settings(level=3)) as process:
+        wait_for(lambda: any(path.stat().st_size > 270 << 20 for path in lab.traces.glob("*")), 100)
+        process.kill()
+    before = lab.info()
+    lab.view("seal", lab.traces)
+    after = lab.info()
+    assert after["threads"] == before["threads"] and after["threads"][0]["stack"][0] == "main"
+    assert after["span_ns"] == before["span_ns"] and "stored by the seal" in after["notes"][-1]
+
+    summary = ["trace-view", "summary", "--format", "csv", "--to", "200ms", lab.traces]
+    one = lab.run("taskset", "-c", min(os.sched_getaffinity(0)), *summary)
+    several = lab.run("/usr/bin/time", "-f%M", *summary)
+    assert one.stdout == several.stdout
+    assert SANITIZED or int(several.stderr.split()[-1]) < 40_000

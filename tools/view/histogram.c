@@ -1,12 +1,12 @@
 /* Grows, merges and reads histograms. */
 #include "tools/view/histogram.h"
 
+#include <math.h>
+
 uint64_t histogram_floor(uint32_t bucket)
 {
-    if (bucket < 2 << HISTOGRAM_BITS)
-        return bucket;
-    uint32_t shift = (bucket >> HISTOGRAM_BITS) - 1;
-    return (uint64_t)(bucket - (shift << HISTOGRAM_BITS)) << shift;
+    double fraction = 1 + (double)(bucket % (1 << HISTOGRAM_BITS)) / (1 << HISTOGRAM_BITS);
+    return bucket ? (uint64_t)ceil(ldexp(fraction, (int)(bucket >> HISTOGRAM_BITS) - 1)) : 0;
 }
 
 void histogram_widen(struct histogram *histogram, uint32_t bucket)

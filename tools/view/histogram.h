@@ -12,10 +12,15 @@ struct histogram {
     uint32_t first, size;
 };
 
+/* A double's exponent and first bits, which some CPUs find sooner than an integer's. Bucket 0 holds
+ * 0, and many up to that of 16 hold nothing. */
 static inline uint32_t histogram_bucket(uint64_t ns)
 {
-    uint32_t shift = 63 - (uint32_t)__builtin_clzll(ns | 1 << HISTOGRAM_BITS) - HISTOGRAM_BITS;
-    return (shift << HISTOGRAM_BITS) + (uint32_t)(ns >> shift);
+    union {
+        double real;
+        uint64_t bits;
+    } value = { MAX((double)(int64_t)(ns & INT64_MAX), 0.5) };
+    return (uint32_t)(value.bits >> (52 - HISTOGRAM_BITS)) - (1022 << HISTOGRAM_BITS);
 }
 
 /* The least duration in the bucket. */

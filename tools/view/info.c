@@ -1,5 +1,6 @@
 /* trace-view info: what a trace holds, how the run ended, and where each thread was then. */
 #include "runtime/settings.h"
+#include "tools/view/census.h"
 #include "tools/view/command.h"
 #include "tools/view/notes.h"
 #include "tools/view/table.h"
@@ -10,8 +11,6 @@
 
 /* Text leaves out threads past this many, unless they have open calls. */
 #define TEXT_THREADS 20
-/* A longer stack keeps this many innermost calls. */
-#define STACK_LIMIT 200
 #define TEXT_STACK 32
 
 static struct table_options table_options;
@@ -21,74 +20,6 @@ static const GOptionEntry options[] = {
       "text (default), json, or csv for the threads alone", "FORMAT" },
     { 0 },
 };
-
-struct figures {
-    uint64_t timed, quiet, samples, unwound, stalls, stalled_ns, first_ns, last_ns;
-};
-
-struct thread {
-    const struct trace *trace;
-    char *name;
-    uint32_t tid;
-    enum track_kind kind;
-    struct figures figures;
-    uint64_t open_depth;
-    GArray *open; /* uint32_t functions, innermost first; NULL if there are none */
-};
-
-struct census {
-    struct sink sink;
-    GArray *threads;
-    struct thread current;
-};
-
-static void take(struct sink *sink, const struct event *events, size_t count)
-{
-    struct thread *thread = &((struct census *)sink)->current;
-    struct figures *figures = &thread->figures;
-    for (const struct event *event = events; event < events + count; event++) {
-        if (event->kind == EVENT_ENTER) {
-            figures->timed += !(event->flags & (CALL_QUIET | CALL_INHERITED | CALL_RESUMED));
-            figures->first_ns = figures->first_ns ? figures->first_ns : event->value;
-        } else if (event->kind == EVENT_EXIT) {
-            figures->last_ns = event->value;
-            figures->unwound += (event->flags & (CALL_UNWOUND | CALL_INHERITED)) == CALL_UNWOUND;
-            if ((event->flags & CALL_OPEN) && thread->open_depth++ < STACK_LIMIT) {
-                if (!thread->open)
-                    thread->open = g_array_new(false, false, sizeof event->function);
-                g_array_append_val(thread->open, event->function);
-            }
-        } else if (event->kind == EVENT_SAMPLE) {
-            figures->samples++;
-        } else if (event->kind == EVENT_STALL) {
-            figures->stalls++;
-            figures->stalled_ns += event->function * 1000ULL;
-        } else {
-            figures->quiet += event->value;
-        }
-    }
-}
-
-static void end_track(struct sink *sink, const struct track *track)
-{
-    struct census *census = (struct census *)sink;
-    struct thread *thread = &census->current;
-    if (track->kind == TRACK_SERVICE)
-        return;
-    thread->trace = track->trace;
-    thread->name = words_track(track);
-    thread->tid = track->tid;
-    thread->kind = track->kind;
-    g_array_append_val(census->threads, *thread);
-    *thread = (struct thread){ 0 };
-}
-
-static void thread_clear(void *data)
-{
-    struct thread *thread = data;
-    g_free(thread->name);
-    g_clear_pointer(&thread->open, g_array_unref);
-}
 
 static struct figures sum_up(const GArray *threads)
 {
@@ -149,7 +80,7 @@ static void print_process(const struct trace *trace)
     print_line("  end       %s", ending);
 }
 
-static void print_thread(const struct catalog *catalog, const struct thread *thread)
+static void print_thread(const struct thread *thread)
 {
     struct word count = words_count(thread->figures.timed + thread->figures.quiet);
     if (thread->kind == TRACK_THREAD)
@@ -158,8 +89,7 @@ static void print_thread(const struct catalog *catalog, const struct thread *thr
         print_line("  %s: %s calls", thread->name, count.text);
     unsigned shown = thread->open ? MIN(thread->open->len, TEXT_STACK) : 0;
     for (unsigned i = 0; i < shown; i++) {
-        const struct function *function =
-            catalog_function(catalog, g_array_index(thread->open, uint32_t, i));
+        const struct open_place *function = &g_array_index(thread->open, struct open_place, i);
         if (function->file)
             print_line("    %s %s (%s:%u)", i ? "from" : "  in", function->name, function->file,
                        function->line);
@@ -190,7 +120,7 @@ static void print_text(const struct run *run, const GArray *threads, const struc
         print_process(run_trace(run, i));
         for (; at < threads->len && thread[at].trace == run_trace(run, i); at++) {
             if (++seen <= TEXT_THREADS || thread[at].open)
-                print_thread(&run->catalog, &thread[at]);
+                print_thread(&thread[at]);
             else
                 left_out++;
         }
@@ -222,8 +152,7 @@ static void add_thread(struct table *table, const struct thread *thread)
     const char *innermost = NULL;
     json_t *stack = json_array();
     for (unsigned i = thread->open ? thread->open->len : 0; i-- > 0;) {
-        innermost =
-            catalog_function(&table->run->catalog, g_array_index(thread->open, uint32_t, i))->name;
+        innermost = g_array_index(thread->open, struct open_place, i).name;
         json_array_append_new(stack, json_text(innermost));
     }
     g_autofree char *stack_text = json_finish(stack);
@@ -279,18 +208,22 @@ static bool run_info(struct invocation *invocation, GError **error)
 {
     static const struct table_layout layout = { "threads", .columns = thread_columns };
     struct run *run = &invocation->run;
-    g_autoptr(GArray) threads = g_array_new(false, false, sizeof(struct thread));
-    g_array_set_clear_func(threads, thread_clear);
-    struct census census = { .sink = { .take = take, .end_track = end_track }, .threads = threads };
     AUTO_TABLE table = { 0 };
     if (!table_init(&table, &layout, &table_options, run, error) ||
-        !invocation_open(invocation, error) || !run_replay(run, &census.sink, error))
+        !invocation_open(invocation, error))
+        return false;
+    bool is_stored;
+    g_autoptr(GArray) threads = census_take(run, &is_stored, error);
+    if (!threads)
         return false;
 
     struct figures sum = sum_up(threads);
     GPtrArray *notes = table.notes;
     g_ptr_array_extend_and_steal(notes, notes_collect(run));
     add_notes(notes, &sum);
+    if (is_stored)
+        note(notes,
+             "these figures were stored by the seal; `summary` also checks the events for damage");
     if (table.format == TABLE_TEXT)
         print_text(run, threads, &sum, notes);
     else

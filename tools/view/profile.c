@@ -116,8 +116,11 @@ static inline void add_call(struct row *row, uint64_t length_ns, bool keeps_leng
 {
     row->timed_calls++;
     row->timed_ns += length_ns;
-    row->min_ns = MIN(row->min_ns, length_ns);
-    row->max_ns = MAX(row->max_ns, length_ns);
+    if (G_UNLIKELY(length_ns < row->min_ns || length_ns > row->max_ns)) {
+        row->min_ns = MIN(row->min_ns, length_ns);
+        row->max_ns = MAX(row->max_ns, length_ns);
+        row->has_length = true;
+    }
     if (keeps_lengths)
         histogram_add(&row->lengths, length_ns);
 }
@@ -136,6 +139,7 @@ static void leave_flagged(struct builder *builder, struct frame *frame, const st
     /* A signal track repeats the interrupted calls, whose time their own track has. */
     if ((event->flags & CALL_INHERITED) && builder->track.kind == TRACK_SIGNAL)
         return;
+    row->has_length = true;
     row->unfinished_calls += (event->flags & (CALL_OPEN | CALL_CUT | CALL_CLIPPED)) != 0;
     row->unwound_calls += (event->flags & CALL_UNWOUND) != 0;
     row->is_cut |= (event->flags & CALL_CUT) != 0;
@@ -223,7 +227,6 @@ take_events(struct builder *builder, const struct event *events, size_t event_co
             struct row *row = &profile->rows[top->row];
             uint64_t length_ns = event->value - top->start_ns;
             row->open--;
-            row->has_length = true;
             if (G_UNLIKELY(event->flags | top->is_rare)) {
                 leave_rare(builder, top, event);
             } else {
@@ -289,10 +292,8 @@ static void take_work(struct builder *builder, const struct work *work)
     row->is_work = true;
     row->gpu_ns += busy_ns;
     row->quiet_calls += !work->end_ns;
-    if (work->end_ns) {
-        row->has_length = true;
+    if (work->end_ns)
         add_call(row, work->end_ns - work->start_ns, !profile->paths);
-    }
 }
 
 static void take_detail(struct sink *sink, const struct detail *detail)

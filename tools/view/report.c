@@ -119,8 +119,9 @@ static json_t *histogram_json(const struct histogram *lengths)
         for (uint32_t bucket = MAX(first, lengths->first); bucket < MIN(first + width, end);
              bucket++)
             calls += lengths->counts[bucket - lengths->first];
-        json_array_append_new(
-            bars, json_pack("[oo]", json_figure(histogram_floor(first)), json_figure(calls)));
+        if (histogram_floor(first) < histogram_floor(first + width))
+            json_array_append_new(
+                bars, json_pack("[oo]", json_figure(histogram_floor(first)), json_figure(calls)));
     }
     return bars;
 }

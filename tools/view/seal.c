@@ -1,6 +1,7 @@
 /* trace-view seal: replaces traces with their sealed form. */
 #include "format/seal.h"
 #include "symbolizer/symbolizer.h"
+#include "tools/view/census.h"
 #include "tools/view/command.h"
 #include "tools/view/destination.h"
 #include "tools/view/notes.h"
@@ -58,6 +59,8 @@ static bool seal_file(struct trace *trace, const struct catalog *catalog, GError
         return false;
     note_end(trace);
     trace_seal(trace, catalog, destination.file);
+    if (!census_store(trace, destination.file, error))
+        return false;
     if (fstat(trace->fd, &status) == 0 && fchmod(fileno(destination.file), status.st_mode) == 0 &&
         geteuid() == 0 && fchown(fileno(destination.file), status.st_uid, status.st_gid) != 0)
         return fail_errno(error, "cannot keep the owner of %s", trace->path);

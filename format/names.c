@@ -29,34 +29,37 @@ static const char *group_end(const char *at)
 }
 
 /* Templates become <>, and parameters go, unless the form keeps them. */
-static char *shorten(const char *name, enum name_form form)
+static char *shorten(const char *full, enum name_form form)
 {
-    static const char anonymous[] = "(anonymous namespace)::";
+    static const char *const plainer[][2] = {
+        { "(anonymous namespace)::", "" },
+        { "[abi:cxx11]", "" },
+        { "__cxx11::", "" },
+        { "basic_string<char, std::char_traits<char>, std::allocator<char> >", "string" },
+    };
+    g_autoptr(GString) name = g_string_new(full);
     g_autoptr(GString) text = g_string_new("");
+    for (size_t i = 0; i < G_N_ELEMENTS(plainer); i++)
+        g_string_replace(name, plainer[i][0], plainer[i][1], 0);
     bool past_name = false;
-    for (const char *at = name; *at;) {
+    for (const char *at = name->str; *at;) {
         size_t length = 1;
         if (ends_in_word(text, "operator") && !g_ascii_isalnum(*at) && *at != '_') {
             past_name = true;
             length = g_str_has_prefix(at, "()") ? 2 : MAX(1, strspn(at, "<>=-"));
-        } else if (g_str_has_prefix(at, anonymous) || g_str_has_prefix(at, "__cxx11::") ||
-                   g_str_has_prefix(at, "[abi:cxx11]")) {
-            at += *at == '('   ? strlen(anonymous)
-                  : *at == '_' ? strlen("__cxx11::")
-                               : strlen("[abi:cxx11]");
-            continue;
+        } else if (*at == '(' && form == FORM_PARAMETERS) {
+            past_name = true;
         } else if (*at == '<' || *at == '(') {
             const char *end = group_end(at);
             if (!end)
-                return g_strdup(name);
+                return g_strdup(full);
             past_name |= *at == '(';
-            if (form == (*at == '<' ? FORM_TEMPLATES : FORM_PARAMETERS)) {
-                length = (size_t)(end - at);
-            } else {
+            if (*at == '(' || form != FORM_TEMPLATES) {
                 g_string_append(text, *at == '<' ? "<>" : "");
                 at = end + (*at == '(' && g_str_has_prefix(end, " const") ? strlen(" const") : 0);
                 continue;
             }
+            length = (size_t)(end - at);
         } else if (*at == ' ' && !past_name) {
             /* What came before is the return type. */
             g_string_truncate(text, 0);
@@ -66,7 +69,7 @@ static char *shorten(const char *name, enum name_form form)
         g_string_append_len(text, at, (gssize)length);
         at += length;
     }
-    return g_strdup(text->len ? text->str : name);
+    return g_strdup(text->len ? text->str : full);
 }
 
 static bool is_code(const struct function *function)

@@ -6,7 +6,7 @@
 /* From the shortest up. The first three differ from the full name only in C++. */
 enum name_form {
     FORM_BARE,       /* ns::list<>::add */
-    FORM_PARAMETERS, /* ns::list<>::add(int) */
+    FORM_PARAMETERS, /* ns::list<>::add(ns::box<>) */
     FORM_TEMPLATES,  /* ns::list<int>::add */
     FORM_FULL,
     FORM_PLACED, /* followed by its file and line, or by what else tells it apart */

@@ -246,8 +246,10 @@ CPP = {
     "void ns::(anonymous namespace)::run<std::map<int, box<int> > >(int, char*)": "ns::run<>",
     "ns::list<int>::add(int)": "ns::list<int>::add",
     "ns::list<long>::add(int)": "ns::list<long>::add",
-    "draw(int)": "draw(int)",
-    "draw(char const*)": "draw(char const*)",
+    "draw(box<int> const&, int)": "draw(box<> const&, int)",
+    "draw(std::__cxx11::basic_string<char, std::char_traits<char>, std::allocator<char> >)": (
+        "draw(std::string)"
+    ),
     "bool operator< <int>(box<int> const&, box<int> const&)": "operator< <>",
     "box<int>::operator()(int) const": "box<>::operator()",
     "box<int>::operator unsigned long() const": "box<>::operator unsigned long",

@@ -1,6 +1,6 @@
 add_library(fntrace-format STATIC
-  annotations.c arguments.c catalog.c derived.c events.c facts.c fields.c index.c join.c nesting.c
-  reader.c record.c run.c seal.c spool.c steps.c trace.c work.c)
+  allocations.c annotations.c arguments.c busy.c catalog.c cpu.c derived.c events.c facts.c fields.c
+  index.c join.c nesting.c periods.c reader.c record.c run.c seal.c spool.c steps.c trace.c work.c)
 target_sources(fntrace-format PRIVATE
   ahead.c pipeline.c clocks.c filter.c filter_details.c moments.c names.c picks.c selection.c
   window.c)

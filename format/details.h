@@ -91,3 +91,8 @@ struct detail {
         } figure;
     };
 };
+
+static inline bool detail_is_flow(const struct detail *detail)
+{
+    return detail->kind == DETAIL_FLOW_OUT || detail->kind == DETAIL_FLOW_IN;
+}

@@ -200,6 +200,26 @@ bool steps_keep(GArray *steps, bool by_epoch, uint64_t first, uint64_t last, GEr
     return true;
 }
 
+bool steps_keep_within(GArray *steps, const struct run *run, uint64_t from_ns, uint64_t to_ns,
+                       GError **error)
+{
+    struct step *all = (struct step *)steps->data;
+    uint64_t first_ns = UINT64_MAX, last_ns = 0;
+    unsigned kept = 0;
+    for (unsigned i = 0; i < steps->len; i++) {
+        first_ns = MIN(first_ns, all[i].start_ns);
+        last_ns = MAX(last_ns, all[i].end_ns);
+        if (all[i].start_ns <= to_ns && all[i].end_ns >= from_ns)
+            all[kept++] = all[i];
+    }
+    if (!kept)
+        return fail(error, "no step is in that time; they are from %.6fs to %.6fs after the start",
+                    (double)(int64_t)(first_ns - run->start_ns) / 1e9,
+                    (double)(int64_t)(last_ns - run->start_ns) / 1e9);
+    g_array_set_size(steps, kept);
+    return true;
+}
+
 bool steps_narrow(GArray *steps, bool by_epoch, const char *range, GError **error)
 {
     uint64_t first, last;

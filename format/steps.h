@@ -15,7 +15,11 @@ struct step {
  * Fails with a message if there are none. */
 GArray *steps_find(struct run *run, const char *name, GError **error);
 
-/* Keeps the steps, or the epochs, in a range such as "7", "3-5" or "10-". Fails if that leaves
+/* Keeps the steps, or the epochs, from `first` to `last`. Fails if that leaves
  * none, and says which there are. */
 bool steps_keep(GArray *steps, bool by_epoch, uint64_t first, uint64_t last, GError **error);
+/* Likewise, those that overlap a time of the run's clock. */
+bool steps_keep_within(GArray *steps, const struct run *run, uint64_t from_ns, uint64_t to_ns,
+                       GError **error);
+/* Likewise, for a range such as "7", "3-5" or "10-". */
 bool steps_narrow(GArray *steps, bool by_epoch, const char *range, GError **error);

@@ -64,6 +64,9 @@ endfunction()
 add_runtime_module(fntrace-heap heap.c)
 target_compile_options(fntrace-heap PRIVATE -fno-builtin)
 
+# Here, because it needs the runtime's flags.
+add_subdirectory(../gpu gpu)
+
 foreach(header fntrace.h fntrace.hpp fntrace-abi.h)
   fntrace_add_file(include/${header} ${CMAKE_INSTALL_INCLUDEDIR}/${header} COPYONLY)
 endforeach()

@@ -85,6 +85,7 @@ static void release(const struct hold *hold)
 {
     sampler_tend();
     sampler_wake();
+    cuda_follow_change();
     follow_now();
     STORE(fntrace_tick_page.controlling, 0);
     errno = hold->saved_errno;

@@ -92,6 +92,12 @@ void cuda_forget_earlier_work(void)
         collector->forget();
 }
 
+void cuda_follow_change(void)
+{
+    if (has_collector())
+        collector->follow();
+}
+
 void cuda_put_work(const struct name *name, uint64_t *operands, size_t count)
 {
     if (unlikely(!work_lane || !lane_is_recording(work_lane))) {
@@ -127,6 +133,7 @@ void cuda_load_mirror(void)
         guest_say("TRACE_NVTX_MIRROR needs " COLLECTOR_NAME ", and another tool to hear NVTX");
         return;
     }
+    ((void (*)(void))dlsym(module, "fntrace_mirror_start"))();
     mirror_end = (__typeof__(mirror_end))dlsym(module, "fntrace_mirror_end");
     mirror_begin = (__typeof__(mirror_begin))dlsym(module, "fntrace_mirror_begin");
 }

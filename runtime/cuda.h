@@ -9,6 +9,8 @@ struct collector {
     void (*flush)(void);
     /* Leaves that work out. */
     void (*forget)(void);
+    /* The mask or the level may have changed. */
+    void (*follow)(void);
 };
 
 /* Names the collector in the environment, unless another tool is named there. */
@@ -18,6 +20,7 @@ void cuda_reset(void);
 void cuda_attach(const struct collector *collector);
 void cuda_flush(void);
 void cuda_forget_earlier_work(void);
+void cuda_follow_change(void);
 /* Writes an OP_WORK, whose first operand it fills in. One thread at a time. */
 void cuda_put_work(const struct name *name, uint64_t *operands, size_t count);
 void cuda_count_losses(uint64_t dropped, uint64_t untimed);

@@ -82,6 +82,8 @@ class Lab:
         """Start a command in its own process group, which is killed at the end."""
 
         def set_limits():
+            # A shell has a job in the background ignore it.
+            signal.signal(signal.SIGINT, signal.SIG_DFL)
             for limit, value in {resource.RLIMIT_CORE: 0, **(limits or {})}.items():
                 resource.setrlimit(limit, (value, value))
 

@@ -126,7 +126,7 @@ def test_tick_thread_gives_up_root_with_the_program(levels):
             for line in (task / "status").read_text().splitlines()
             if line.startswith("Uid:")
         }
-    assert users == {"prog": "65534", "fntrace-tick": "65534"}
+    assert users == dict.fromkeys(["prog", "fntrace-tick", "fntrace-sample"], "65534")
 
 
 @pytest.mark.parametrize("clock", ["auto", "monotonic"])

@@ -23,6 +23,11 @@ static void say_result(const struct run *run, const struct slice_report *report,
              words_count(report->short_slices).text);
     if (max_slices && report->slices + report->stalls > (uint64_t)max_slices)
         note(notes, "--max-slices is exceeded, since each thread and each stall needs a slice");
+    if (report->thinned_points)
+        note(notes, "left out %s points of counters, keeping their peaks and troughs",
+             words_count(report->thinned_points).text);
+    if (report->thinned_flows)
+        note(notes, "left out %s flows, evenly", words_count(report->thinned_flows).text);
     if (report->deep_calls)
         note(notes, "folded %s calls from depth %d on, which is Perfetto's limit",
              words_count(report->deep_calls).text, SLICE_DEPTH_LIMIT);
@@ -53,7 +58,7 @@ bool convert(struct invocation *invocation, char **written_path, GError **error)
         return false;
     if (format == FORMAT_PERFETTO && !destination_check_binary(&destination, error))
         return false;
-    if (max_slices && !slices_plan(run, (uint64_t)max_slices, &report.threshold_ns, error))
+    if (!slices_plan(run, (uint64_t)max_slices, &report, error))
         return false;
 
     struct timeline *timeline =

@@ -36,6 +36,27 @@ char *notes_ending(const struct trace *trace)
                                             : "ended early (a crash, a kill, _exit or exec)");
 }
 
+static void note_gpu(GPtrArray *notes, const struct trace *trace)
+{
+    const struct {
+        uint64_t count;
+        const char *what;
+    } losses[] = {
+        { trace->status.dropped_work, "records of device work were dropped, for lack of buffers" },
+        { trace->status.untimed_work,
+          "records of device work had no valid times and are left out, as is work that had not "
+          "finished at the end" },
+        { trace->facts.work_without_launch, "pieces of device work have no known launch" },
+        { trace->facts.launches_without_work,
+          "launches have no record of their work: they were captured into a graph, or it is lost" },
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(losses); i++) {
+        if (losses[i].count)
+            note(notes, "%s: %s %s", trace->path, words_count(losses[i].count).text,
+                 losses[i].what);
+    }
+}
+
 static void note_trace(GPtrArray *notes, const struct trace *trace)
 {
     const struct status *status = &trace->status;
@@ -65,9 +86,43 @@ static void note_trace(GPtrArray *notes, const struct trace *trace)
     if (status->ticker_errno)
         note(notes, "%s: the tick thread could not start (%s), so cheap calls were timed too", path,
              g_strerror((int)status->ticker_errno));
+    if (status->pauses)
+        note(notes,
+             "%s: the recording was paused %s; calls that were open at a pause or a start are cut "
+             "there",
+             path, status->pauses == 1 ? "once" : "several times");
+    if (status->lost_scopes)
+        note(notes, "%s: %u scopes were not recorded, since too many were open", path,
+             status->lost_scopes);
+    if (status->sampler_failed)
+        note(notes, "%s: the sampler could not start, so gauges and CPU times are missing", path);
+    for (unsigned i = 0; i < trace->facts.notices->len; i++)
+        note(notes, "%s: %s", path, (const char *)trace->facts.notices->pdata[i]);
+    note_gpu(notes, trace);
     if (status->snapshots_refused)
         note(notes, "%s: %u snapshots were skipped (TRACE_SNAPSHOT_INTERVAL)", path,
              status->snapshots_refused);
+}
+
+/* A rule may match in any process of the run. */
+static void note_rules(GPtrArray *notes, const struct run *run)
+{
+    char **rules = run_trace(run, 0)->facts.rules;
+    unsigned count = rules ? g_strv_length(rules) : 0, unmatched = 0;
+    for (unsigned rule = 0; rule < count; rule++) {
+        bool matched = false;
+        for (unsigned i = 0; i < run->traces->len && !matched; i++) {
+            const GByteArray *bits = run_trace(run, i)->facts.matched_rules;
+            matched = rule / 8 < bits->len && bits->data[rule / 8] >> rule % 8 & 1;
+        }
+        if (!matched && unmatched++ < NOTED_FILES_LIMIT)
+            note(notes, "the rule \"%s\" matched no function of a module that ran", rules[rule]);
+    }
+    if (unmatched > NOTED_FILES_LIMIT)
+        note(notes, "nor did %u more rules", unmatched - NOTED_FILES_LIMIT);
+    if (count > unmatched)
+        note(notes,
+             "TRACE_RULES was set; the time of a function that it left out is its caller's own");
 }
 
 static void note_no_calls(GPtrArray *notes, const struct trace *trace)
@@ -75,7 +130,9 @@ static void note_no_calls(GPtrArray *notes, const struct trace *trace)
     char buffer[256];
     struct text filter = TEXT_IN(buffer);
     filter_describe(&filter, trace->filter);
-    if (!(trace->filter & CATEGORY_FUNCTIONS))
+    if (trace->status.paused)
+        note(notes, "the trace has no calls: the recording was paused");
+    else if (!(trace->filter & CATEGORY_FUNCTIONS))
         note(notes, "the trace has no calls: TRACE_FILTER was %s, which leaves out `functions`",
              buffer);
     else if (trace->level < LEVEL_FUNCTIONS)
@@ -130,6 +187,7 @@ GPtrArray *notes_collect(const struct run *run)
              passed_over);
 
     note_view(notes, run);
+    note_rules(notes, run);
 
     GHashTableIter iterator;
     g_hash_table_iter_init(&iterator, run->catalog.binaries);

@@ -23,7 +23,14 @@ enum { SEQUENCE_CLEARED = 1 };
 enum { DEFAULTS_TRACK_EVENT = 11, DEFAULTS_CLOCK = 58, EVENT_DEFAULTS_TRACK = 11 };
 enum { SNAPSHOT_CLOCKS = 1, CLOCK_ID = 1, CLOCK_TIMESTAMP = 2, CLOCK_INCREMENTAL = 3 };
 enum { CLOCK_ID_BOOTTIME = 6, CLOCK_ID_DELTAS = 64 };
-enum { TRACK_UUID = 1, TRACK_NAME = 2, TRACK_PROCESS = 3, TRACK_THREAD_INFO = 4, TRACK_PARENT = 5 };
+enum {
+    TRACK_UUID = 1,
+    TRACK_NAME = 2,
+    TRACK_PROCESS = 3,
+    TRACK_THREAD_INFO = 4,
+    TRACK_PARENT = 5,
+    TRACK_COUNTER = 8
+};
 enum { PROCESS_PID = 1, PROCESS_COMMAND = 2, PROCESS_NAME = 6 };
 enum { THREAD_PID = 1, THREAD_TID = 2, THREAD_NAME = 5 };
 enum {
@@ -34,9 +41,18 @@ enum {
     EVENT_CATEGORY = 22,
     EVENT_NAME = 23,
     EVENT_LOCATION_IID = 34,
+    EVENT_REAL_VALUE = 44,
+    EVENT_FLOW = 47,
 };
-enum { TYPE_BEGIN = 1, TYPE_END = 2, TYPE_INSTANT = 3 };
-enum { ANNOTATION_BOOL = 2, ANNOTATION_UINT = 3, ANNOTATION_STRING = 6, ANNOTATION_NAME = 10 };
+enum { TYPE_BEGIN = 1, TYPE_END = 2, TYPE_INSTANT = 3, TYPE_COUNTER = 4 };
+enum {
+    ANNOTATION_BOOL = 2,
+    ANNOTATION_UINT = 3,
+    ANNOTATION_INT = 4,
+    ANNOTATION_REAL = 5,
+    ANNOTATION_STRING = 6,
+    ANNOTATION_NAME = 10
+};
 enum { INTERNED_NAME = 2, INTERNED_LOCATION = 4, INTERNED_IID = 1, INTERNED_TEXT = 2 };
 enum { LOCATION_FILE = 2, LOCATION_LINE = 4 };
 
@@ -53,9 +69,10 @@ struct perfetto {
     struct libdeflate_compressor *compressor;
     unsigned char *batch, *at, *deflated;
     const struct trace *process;
-    uint64_t last_uuid, process_uuid, track_uuid;
+    uint64_t last_uuid, process_uuid, counter_uuid;
+    GHashTable *groups; /* of the process: name -> uuid */
     uint32_t sequence;
-    uint32_t *interned_in; /* by function: the last sequence that has its name */
+    GArray *interned_in; /* uint32_t by function: the last sequence that has its name */
     uint64_t last_ns;
     bool has_clock;
     char first_name[THREAD_NAME_BYTES + 1];
@@ -86,6 +103,7 @@ static void describe_process(struct perfetto *writer, const struct trace *trace)
 {
     writer->process = trace;
     writer->process_uuid = ++writer->last_uuid;
+    g_hash_table_remove_all(writer->groups);
     unsigned char *packet = pb_open(writer->at, TRACE_PACKET);
     unsigned char *descriptor = pb_open(packet, PACKET_TRACK_DESCRIPTOR);
     unsigned char *process =
@@ -95,19 +113,46 @@ static void describe_process(struct perfetto *writer, const struct trace *trace)
     close_packet(writer, packet, pb_close(descriptor, pb_close(process, at)));
 }
 
+static void describe_child(struct perfetto *writer, uint64_t uuid, uint64_t parent,
+                           const char *name, bool is_counter)
+{
+    unsigned char *packet = pb_open(writer->at, TRACE_PACKET);
+    unsigned char *descriptor = pb_open(packet, PACKET_TRACK_DESCRIPTOR);
+    unsigned char *at = pb_number(pb_number(descriptor, TRACK_UUID, uuid), TRACK_PARENT, parent);
+    at = pb_text(at, TRACK_NAME, name);
+    close_packet(writer, packet,
+                 pb_close(descriptor, is_counter ? pb_bytes_head(at, TRACK_COUNTER, 0) : at));
+}
+
+/* A track of the process that only holds others; for NULL, the process's own. */
+static uint64_t group_uuid(struct perfetto *writer, const char *name)
+{
+    uint64_t uuid =
+        name ? GPOINTER_TO_SIZE(g_hash_table_lookup(writer->groups, name)) : writer->process_uuid;
+    if (!uuid) {
+        uuid = ++writer->last_uuid;
+        g_hash_table_insert(writer->groups, g_strdup(name), GSIZE_TO_POINTER(uuid));
+        describe_child(writer, uuid, writer->process_uuid, name, false);
+    }
+    return uuid;
+}
+
 static void describe_track(struct perfetto *writer, const struct track *track)
 {
     g_autofree char *name = words_track(track);
+    if (track->kind != TRACK_THREAD) {
+        g_autofree char *device = track->kind == TRACK_DEVICE
+                                      ? facts_device_name(&track->trace->facts, track->device)
+                                      : NULL;
+        describe_child(writer, writer->timeline.track, group_uuid(writer, device), name, false);
+        return;
+    }
     unsigned char *packet = pb_open(writer->at, TRACE_PACKET);
     unsigned char *descriptor = pb_open(packet, PACKET_TRACK_DESCRIPTOR);
-    unsigned char *at = pb_number(descriptor, TRACK_UUID, writer->track_uuid);
-    if (track->kind == TRACK_THREAD) {
-        unsigned char *thread = pb_open(at, TRACK_THREAD_INFO);
-        at = pb_number(pb_number(thread, THREAD_PID, track->trace->pid), THREAD_TID, track->tid);
-        at = pb_close(thread, pb_text(at, THREAD_NAME, name));
-    } else {
-        at = pb_text(pb_number(at, TRACK_PARENT, writer->process_uuid), TRACK_NAME, name);
-    }
+    unsigned char *at = pb_number(descriptor, TRACK_UUID, writer->timeline.track);
+    unsigned char *thread = pb_open(at, TRACK_THREAD_INFO);
+    at = pb_number(pb_number(thread, THREAD_PID, track->trace->pid), THREAD_TID, track->tid);
+    at = pb_close(thread, pb_text(at, THREAD_NAME, name));
     close_packet(writer, packet, pb_close(descriptor, at));
 }
 
@@ -116,7 +161,7 @@ static void begin_track(struct timeline *timeline, const struct track *track)
     struct perfetto *writer = (struct perfetto *)timeline;
     if (writer->process != track->trace)
         describe_process(writer, track->trace);
-    writer->track_uuid = ++writer->last_uuid;
+    writer->timeline.track = ++writer->last_uuid;
     writer->sequence++;
     writer->has_clock = false;
     memcpy(writer->first_name, track->name, sizeof writer->first_name);
@@ -146,7 +191,7 @@ static void start_sequence(struct perfetto *writer, uint64_t ns)
     unsigned char *event =
         pb_open(pb_number(defaults, DEFAULTS_CLOCK, CLOCK_ID_DELTAS), DEFAULTS_TRACK_EVENT);
     at = pb_close(defaults,
-                  pb_close(event, pb_number(event, EVENT_DEFAULTS_TRACK, writer->track_uuid)));
+                  pb_close(event, pb_number(event, EVENT_DEFAULTS_TRACK, writer->timeline.track)));
     unsigned char *snapshot = pb_open(at, PACKET_CLOCK_SNAPSHOT);
     at = put_clock(put_clock(snapshot, CLOCK_ID_BOOTTIME, ns), CLOCK_ID_DELTAS, ns);
     close_packet(writer, packet, pb_close(snapshot, at));
@@ -190,11 +235,29 @@ static unsigned char *annotate_number(unsigned char *at, const char *name, unsig
                     pb_number(pb_text(annotation, ANNOTATION_NAME, name), field, value));
 }
 
-static unsigned char *annotate_doubt(unsigned char *at, const char *name, const char *doubt)
+static unsigned char *annotate_text(unsigned char *at, const char *name, const char *text)
 {
     unsigned char *annotation = pb_open(at, EVENT_ANNOTATION);
-    at = pb_text(pb_text(annotation, ANNOTATION_NAME, name), ANNOTATION_STRING, doubt);
+    at = pb_text(pb_text(annotation, ANNOTATION_NAME, name), ANNOTATION_STRING, text);
     return pb_close(annotation, at);
+}
+
+/* Perfetto reads an argument that is not there as null. */
+static unsigned char *annotate(unsigned char *at, const struct argument *argument)
+{
+    static const unsigned fields[VALUE_TYPES] = { [VALUE_SIGNED] = ANNOTATION_INT,
+                                                  [VALUE_UNSIGNED] = ANNOTATION_UINT,
+                                                  [VALUE_BOOL] = ANNOTATION_BOOL };
+    const char *key = *argument->key ? argument->key : "[no name]";
+    if (argument->type == VALUE_TEXT)
+        return annotate_text(at, key, argument->text);
+    if (argument->type != VALUE_REAL)
+        return argument->type == VALUE_NULL
+                   ? at
+                   : annotate_number(at, key, fields[argument->type], argument->natural);
+    unsigned char *annotation = pb_open(at, EVENT_ANNOTATION);
+    return pb_close(annotation, pb_fixed64(pb_text(annotation, ANNOTATION_NAME, key),
+                                           ANNOTATION_REAL, &argument->real));
 }
 
 static void begin(struct timeline *timeline, const struct slice *slice)
@@ -202,8 +265,11 @@ static void begin(struct timeline *timeline, const struct slice *slice)
     struct perfetto *writer = (struct perfetto *)timeline;
     const struct function *function = catalog_function(writer->catalog, slice->function);
     unsigned char *at, *packet = open_timed_packet(writer, slice->time_ns, &at);
-    if (!slice->merged && G_UNLIKELY(writer->interned_in[function->index] != writer->sequence)) {
-        writer->interned_in[function->index] = writer->sequence;
+    if (G_UNLIKELY(function->index >= writer->interned_in->len))
+        g_array_set_size(writer->interned_in, writer->catalog->functions->len);
+    uint32_t *interned_in = &g_array_index(writer->interned_in, uint32_t, function->index);
+    if (!slice->merged && G_UNLIKELY(*interned_in != writer->sequence)) {
+        *interned_in = writer->sequence;
         at = intern(at, function);
     }
     unsigned char *event = pb_open(at, PACKET_TRACK_EVENT);
@@ -216,41 +282,90 @@ static void begin(struct timeline *timeline, const struct slice *slice)
         at = pb_number(at, EVENT_NAME_IID, function->index + 1);
         if (function->file)
             at = pb_number(at, EVENT_LOCATION_IID, function->index + 1);
+        if (function->type != NAME_FUNCTION)
+            at = pb_text(at, EVENT_CATEGORY, slice_category(function));
     }
+    for (size_t i = 0; i < slice->arrow_count; i++)
+        at = pb_fixed64(at, EVENT_FLOW, &slice->arrows[i].id);
     if (slice->flags && slice_start_doubt(slice->flags)) {
-        at = annotate_number(pb_text(at, EVENT_CATEGORY, "approximate"), "approximate",
-                             ANNOTATION_BOOL, true);
-        at = annotate_doubt(at, "start", slice_start_doubt(slice->flags));
+        if (function->type == NAME_FUNCTION)
+            at = pb_text(at, EVENT_CATEGORY, "approximate");
+        at = annotate_number(at, "approximate", ANNOTATION_BOOL, true);
+        at = annotate_text(at, "start", slice_start_doubt(slice->flags));
     }
     close_packet(writer, packet, pb_close(event, at));
 }
 
-static void end(struct timeline *timeline, uint64_t time_ns, unsigned flags)
+static void end(struct timeline *timeline, uint64_t time_ns, unsigned flags,
+                struct arguments arguments)
 {
     struct perfetto *writer = (struct perfetto *)timeline;
     unsigned char *at, *packet = open_timed_packet(writer, time_ns, &at);
     unsigned char *event = pb_open(at, PACKET_TRACK_EVENT);
     at = pb_number(event, EVENT_TYPE, TYPE_END);
+    for (struct argument argument;
+         arguments.at != arguments.end && arguments_next(&arguments, &argument);)
+        at = annotate(at, &argument);
     if (flags && slice_end_doubt(flags)) {
         if (!slice_start_doubt(flags))
             at = annotate_number(at, "approximate", ANNOTATION_BOOL, true);
-        at = annotate_doubt(at, "end", slice_end_doubt(flags));
+        at = annotate_text(at, "end", slice_end_doubt(flags));
     }
     close_packet(writer, packet, pb_close(event, at));
 }
 
-/* On the process's track, with a time of its own: slices before it may still be held back. */
-static void stall(struct timeline *timeline, uint64_t time_ns, uint64_t length_ns)
+/* An event with a time and a track of its own, which may come in any order. */
+struct loose {
+    unsigned char *packet, *event, *at;
+};
+
+static struct loose open_loose(struct perfetto *writer, uint64_t track, uint64_t time_ns,
+                               unsigned type)
 {
-    struct perfetto *writer = (struct perfetto *)timeline;
     unsigned char *packet = pb_open(writer->at, TRACE_PACKET);
     unsigned char *at = pb_number(packet, PACKET_TIMESTAMP, time_ns);
     at = pb_number(pb_number(at, PACKET_CLOCK, CLOCK_ID_BOOTTIME), PACKET_SEQUENCE, 1);
     unsigned char *event = pb_open(at, PACKET_TRACK_EVENT);
-    at = pb_number(pb_number(event, EVENT_TYPE, TYPE_INSTANT), EVENT_TRACK, writer->process_uuid);
-    at = annotate_number(pb_text(at, EVENT_NAME, STALL_NAME), "length_ns", ANNOTATION_UINT,
-                         length_ns);
-    close_packet(writer, packet, pb_close(event, at));
+    return (struct loose){ packet, event,
+                           pb_number(pb_number(event, EVENT_TYPE, type), EVENT_TRACK, track) };
+}
+
+/* On the process's track: slices before it may still be held back. */
+static void stall(struct timeline *timeline, uint64_t time_ns, uint64_t length_ns)
+{
+    struct perfetto *writer = (struct perfetto *)timeline;
+    struct loose loose = open_loose(writer, writer->process_uuid, time_ns, TYPE_INSTANT);
+    unsigned char *at = annotate_number(pb_text(loose.at, EVENT_NAME, STALL_NAME), "length_ns",
+                                        ANNOTATION_UINT, length_ns);
+    close_packet(writer, loose.packet, pb_close(loose.event, at));
+}
+
+static void begin_counter(struct timeline *timeline, const struct trace *trace, const char *group,
+                          const char *name)
+{
+    struct perfetto *writer = (struct perfetto *)timeline;
+    if (writer->process != trace)
+        describe_process(writer, trace);
+    uint64_t parent = group_uuid(writer, group);
+    describe_child(writer, writer->counter_uuid = ++writer->last_uuid, parent, name, true);
+}
+
+static void point(struct timeline *timeline, uint64_t time_ns, double value)
+{
+    struct perfetto *writer = (struct perfetto *)timeline;
+    struct loose loose = open_loose(writer, writer->counter_uuid, time_ns, TYPE_COUNTER);
+    close_packet(writer, loose.packet,
+                 pb_close(loose.event, pb_fixed64(loose.at, EVENT_REAL_VALUE, &value)));
+}
+
+static void instant(struct timeline *timeline, uint64_t track, uint64_t time_ns, const char *name,
+                    const struct arrow *arrow)
+{
+    struct perfetto *writer = (struct perfetto *)timeline;
+    struct loose loose = open_loose(writer, track, time_ns, TYPE_INSTANT);
+    unsigned char *at = pb_text(pb_text(loose.at, EVENT_NAME, name), EVENT_CATEGORY, "flow");
+    close_packet(writer, loose.packet,
+                 pb_close(loose.event, arrow ? pb_fixed64(at, EVENT_FLOW, &arrow->id) : at));
 }
 
 static void finish(struct timeline *timeline)
@@ -261,7 +376,8 @@ static void finish(struct timeline *timeline)
     libdeflate_free_compressor(writer->compressor);
     g_free(writer->batch);
     g_free(writer->deflated);
-    g_free(writer->interned_in);
+    g_array_unref(writer->interned_in);
+    g_hash_table_unref(writer->groups);
     g_free(writer);
 }
 
@@ -269,14 +385,16 @@ struct timeline *perfetto_create(const struct run *run, FILE *out)
 {
     struct perfetto *writer = g_new(struct perfetto, 1);
     *writer = (struct perfetto){
-        .timeline = { begin_track, begin, end, stall, end_track, finish },
+        .timeline = { begin_track, begin, end, stall, end_track, begin_counter, point, instant,
+                      finish, 0 },
         .catalog = &run->catalog,
         .out = out,
         .compressor = libdeflate_alloc_compressor(DEFLATE_LEVEL),
         .batch = g_malloc(BATCH_BYTES + PACKET_LIMIT_BYTES),
         .deflated = g_malloc(2 * (size_t)(BATCH_BYTES + PACKET_LIMIT_BYTES)),
-        .sequence = 1, /* that one is for stalls */
-        .interned_in = g_new0(uint32_t, run->catalog.functions->len),
+        .sequence = 1, /* that one is for loose events */
+        .interned_in = g_array_new(false, true, sizeof(uint32_t)),
+        .groups = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
     };
     writer->at = writer->batch;
     /* Even a run with no calls gives a file that opens. */

@@ -4,7 +4,7 @@
 #include <stdint.h>
 #include <string.h>
 
-enum { WIRE_VARINT = 0, WIRE_BYTES = 2 };
+enum { WIRE_VARINT = 0, WIRE_FIXED64 = 1, WIRE_BYTES = 2 };
 
 static inline unsigned char *pb_varint(unsigned char *at, uint64_t value)
 {
@@ -17,6 +17,12 @@ static inline unsigned char *pb_varint(unsigned char *at, uint64_t value)
 static inline unsigned char *pb_number(unsigned char *at, unsigned field, uint64_t value)
 {
     return pb_varint(pb_varint(at, field << 3 | WIRE_VARINT), value);
+}
+
+/* `value` is a uint64_t or a double. */
+static inline unsigned char *pb_fixed64(unsigned char *at, unsigned field, const void *value)
+{
+    return mempcpy(pb_varint(at, field << 3 | WIRE_FIXED64), value, sizeof(uint64_t));
 }
 
 static inline unsigned char *pb_bytes_head(unsigned char *at, unsigned field, size_t size_bytes)

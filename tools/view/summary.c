@@ -5,7 +5,8 @@
 #include "tools/view/command.h"
 
 const struct grouping *const groupings[] = {
-    &by_function, &by_file, &by_module, &by_scope, &by_kind, NULL,
+    &by_function, &by_file, &by_module, &by_scope,      &by_kind,
+    &by_kernel,   &by_copy, &by_gap,    &by_allocation, NULL,
 };
 
 static struct table_options table_options = TABLE_DEFAULTS;
@@ -13,7 +14,7 @@ static char *grouping_name, *part_name;
 
 static const GOptionEntry options[] = {
     { "by", 0, 0, G_OPTION_ARG_STRING, &grouping_name,
-      "function (default), file, module, scope or kind", "WHAT" },
+      "function (default), file, module, scope, kind, kernel, copy, gap or allocation", "WHAT" },
     { "per", 0, 0, G_OPTION_ARG_STRING, &part_name,
       "run (default), or separate rows for each rank, process or thread", "PART" },
     TABLE_OPTIONS(table_options),

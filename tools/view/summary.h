@@ -10,6 +10,7 @@ struct grouping {
     bool (*fill)(struct run *run, struct table *table, GError **error);
 };
 
+extern const struct grouping by_kernel, by_copy, by_gap, by_allocation;
 /* Ends with NULL. */
 extern const struct grouping *const groupings[];
 

@@ -20,6 +20,7 @@ static const struct trace *first_of_boot(GPtrArray *firsts, struct trace *trace)
             strcmp(trace->host, first->host) == 0)
             return first;
     }
+    trace->boot = firsts->len;
     g_ptr_array_add(firsts, trace);
     return trace;
 }
@@ -30,7 +31,9 @@ void clocks_align(struct run *run)
     uint64_t earliest_ns = UINT64_MAX;
     for (unsigned i = 0; i < run->traces->len; i++) {
         struct trace *trace = run_trace(run, i);
-        trace->shift_ns = booted_at(first_of_boot(firsts, trace));
+        const struct trace *first = first_of_boot(firsts, trace);
+        trace->boot = first->boot;
+        trace->shift_ns = booted_at(first);
         earliest_ns = MIN(earliest_ns, trace->shift_ns);
     }
     run->clocks = firsts->len;

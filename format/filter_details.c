@@ -1,6 +1,12 @@
 /* Selects details. One stays with its call, and device work with its launch. */
 #include "format/filter_state.h"
 
+/* A launch depth that no timeline reaches. */
+#define NO_ARROW SIZE_MAX
+
+/* Work is moved if the call that launched it is left out, but a caller is kept. */
+enum fate { WORK_DROPPED, WORK_MOVED, WORK_KEPT };
+
 static void pass_detail(struct filter *filter, const struct detail *detail)
 {
     /* The calls around it stay, however short, so that it keeps its place. */
@@ -14,6 +20,14 @@ static bool overlaps_window(const struct filter *filter, const struct work *work
 {
     return work->start_ns < filter->track.trace->to_ns &&
            work->end_ns >= filter->track.trace->from_ns;
+}
+
+static uint8_t *fate_of(struct filter *filter, const struct detail *detail)
+{
+    uint64_t number = detail->work.serial - filter->track.trace->first_serial;
+    while (number >= filter->work->len)
+        g_byte_array_append(filter->work, &(uint8_t){ WORK_DROPPED }, 1);
+    return &filter->work->data[number];
 }
 
 static void take_launch(struct filter *filter, const struct detail *detail)
@@ -33,27 +47,28 @@ static void take_launch(struct filter *filter, const struct detail *detail)
         frame->depth = 1;
         filter->settled = filter->depth - 1;
     }
-    uint64_t number = detail->work.serial - filter->track.trace->first_serial;
-    while (number / 8 >= filter->work->len)
-        g_byte_array_append(filter->work, &(uint8_t){ 0 }, 1);
-    filter->work->data[number / 8] |= 1 << number % 8;
-    pass_detail(filter, detail);
+    struct detail moved = *detail;
+    if (frame->keeper != filter->depth)
+        moved.work.launch_depth = NO_ARROW;
+    *fate_of(filter, detail) = frame->keeper == filter->depth ? WORK_KEPT : WORK_MOVED;
+    pass_detail(filter, &moved);
 }
 
 static void take_work_on_device(struct filter *filter, const struct detail *detail)
 {
     const struct selection *selection = filter->selection;
-    uint64_t number = detail->work.serial - filter->track.trace->first_serial;
+    enum fate fate = *fate_of(filter, detail);
     struct detail moved = *detail;
     if (!filter->depth)
         return;
-    if (number / 8 >= filter->work->len || !(filter->work->data[number / 8] >> number % 8 & 1)) {
+    if (fate == WORK_DROPPED) {
         /* Where only time is selected, the device was busy with this too. It gets no arrow. */
         if (selection->tracks || selection_picks_calls(selection) ||
             !overlaps_window(filter, detail->work.work))
             return;
-        moved.work.launch_depth = 0;
     }
+    if (fate != WORK_KEPT && moved.work.launch_depth)
+        moved.work.launch_depth = NO_ARROW;
     filter_pass_enter(filter, &filter->frames[1]);
     pass_detail(filter, &moved);
 }

@@ -28,7 +28,7 @@ struct filter {
     struct selection *selection;
     const struct catalog *catalog;
     GByteArray *matches; /* by function */
-    GByteArray *work;    /* a bit for each serial that was passed on under its launch */
+    GByteArray *work;    /* what became of each piece of the process's device work */
 
     struct pick place;
     struct track track;

@@ -40,6 +40,7 @@ struct trace {
     int64_t rank;       /* in its job, or -1 */
     char *buffered_for; /* why it was written from time to time; NULL if it was mapped */
     bool live;
+    unsigned boot;           /* numbers the hosts and boots of the run, from 0 */
     uint64_t shift_ns;       /* takes its times to the run's clock */
     uint64_t from_ns, to_ns; /* the time that a replay has to cover, on the run's clock */
     struct progress *progress;
@@ -100,6 +101,12 @@ static inline bool trace_is_uneven(const struct trace *trace)
 
 /* Its path, with another ending in place of ".fntrace". */
 char *trace_sibling_path(const struct trace *trace, const char *ending);
+
+/* A pid or tid that no other host of the run has. It stays below 2^31, and so repeats after 200. */
+static inline uint32_t trace_unique_id(const struct trace *trace, uint64_t id)
+{
+    return (uint32_t)id + trace->boot % 200 * 10000000;
+}
 
 static inline bool trace_has_exited(const struct trace *trace)
 {

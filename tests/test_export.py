@@ -196,6 +196,17 @@ def test_report_in_chromium(lab, trace, browser):
     assert browser.execute_script("return performance.getEntriesByType('resource')") == []
 
 
+def test_report_has_steps_and_scopes(lab, browser):
+    lab.build("job.c")
+    lab.trace()
+    lab.view("report", "--epoch", 2, "-o", "page.html", lab.traces)
+    browser.get((lab.path / "page.html").as_uri())
+    bars = browser.find_elements("css selector", "#steps .bars div")
+    assert [bar.get_attribute("title")[:6] for bar in bars] == ["step 4", "step 5", "step 6"]
+    assert "batch 5" in browser.find_element("id", "scopes").text
+    assert browser.get_log("browser") == []
+
+
 def fetch(url):
     return urllib.request.build_opener(urllib.request.ProxyHandler({})).open(url, timeout=30)
 

@@ -212,3 +212,21 @@ def test_window_does_not_decode_the_rest(lab):
     lab.view("summary", trace, status=1)
     rows = lab.table("summary", "--from", "4ms", "--to", "6ms", "--thread", 100, trace)["functions"]
     assert {row["name"]: row["total_ns"] for row in rows} == {"main": 2_000_000, "f": 800_000}
+
+
+@pytest.mark.parametrize("form", ["perfetto", "chrome"])
+def test_timeline_keeps_hosts_apart(job, form):
+    """Ranks 1 and 2 have the same pid and tids."""
+    (rows,) = job.perfetto(
+        """select p.name, s.ts - (select min(ts) from slice), s.dur from slice s
+        join thread_track t on s.track_id = t.id
+        join thread using (utid) join process p using (upid)
+        where s.name = 'compute' order by 1""",
+        options=["--format", form],
+    )
+    assert rows == [
+        ["rank 0: prog on here", 0, 1000],
+        ["rank 1: prog on here", 0, 2000],
+        ["rank 2: prog on there", 7000, 3000],
+    ]
+    assert [process["rank"] for process in job.info()["processes"]] == [0, 1, 2]

@@ -30,7 +30,7 @@ target_sources(fntrace-views PRIVATE
   view/branches.c view/calls.c view/histogram.c view/json.c view/labels.c view/rows.c
   view/table_text.c view/terminal.c view/progress.c view/replay.c view/slowest.c view/longest.c
   view/diff.c view/export.c view/records.c view/record_files.c view/pprof.c view/report.c
-  view/open.c view/relay.c view/census.c)
+  view/open.c view/relay.c view/census.c view/deflater.c)
 # report.c takes these in with .incbin.
 target_compile_definitions(fntrace-views PUBLIC REPORT_FOLDER="${CMAKE_CURRENT_SOURCE_DIR}/view/report")
 file(GLOB report_files view/report/*)

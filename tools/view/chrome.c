@@ -17,6 +17,7 @@ struct quoted {
 struct chrome {
     struct timeline timeline; /* a track's number is its pid and its tid */
     const struct catalog *catalog;
+    const struct run *run;
     FILE *out;
     const struct trace *process;
     uint32_t last_id;
@@ -33,6 +34,11 @@ static char *quote(const char *text)
 static uint64_t track_number(uint64_t pid, uint32_t tid)
 {
     return pid << 32 | tid;
+}
+
+static uint64_t process_track(const struct trace *trace)
+{
+    return track_number(trace_unique_id(trace, trace->pid), trace_unique_id(trace, trace->pid));
 }
 
 static void put_name(struct chrome *writer, const char *separator, const char *what, uint64_t track,
@@ -56,8 +62,8 @@ static void enter_process(struct chrome *writer, const struct trace *trace)
 {
     if (writer->process == trace)
         return;
-    put_name(writer, writer->process ? ",\n" : "", "process_name",
-             track_number(trace->pid, (uint32_t)trace->pid), trace->program);
+    g_autofree char *name = words_process(writer->run, trace);
+    put_name(writer, writer->process ? ",\n" : "", "process_name", process_track(trace), name);
     writer->process = trace;
     g_hash_table_remove_all(writer->devices);
 }
@@ -79,10 +85,11 @@ static void begin_track(struct timeline *timeline, const struct track *track)
 {
     struct chrome *writer = (struct chrome *)timeline;
     enter_process(writer, track->trace);
-    uint64_t pid =
-        track->kind == TRACK_DEVICE ? device_pid(writer, track->device) : track->trace->pid;
+    uint64_t pid = track->kind == TRACK_DEVICE ? device_pid(writer, track->device)
+                                               : trace_unique_id(track->trace, track->trace->pid);
     timeline->track =
-        track_number(pid, track->kind == TRACK_THREAD ? track->tid : ++writer->last_id);
+        track_number(pid, track->kind == TRACK_THREAD ? trace_unique_id(track->trace, track->tid)
+                                                      : ++writer->last_id);
 }
 
 static void end_track(struct timeline *timeline, const struct track *track)
@@ -187,8 +194,7 @@ static void begin_counter(struct timeline *timeline, const struct trace *trace, 
 static void point(struct timeline *timeline, uint64_t time_ns, double value)
 {
     struct chrome *writer = (struct chrome *)timeline;
-    open_event(writer, 'C', track_number(writer->process->pid, (uint32_t)writer->process->pid),
-               time_ns);
+    open_event(writer, 'C', process_track(writer->process), time_ns);
     fprintf(writer->out, ",\"name\":%s,\"args\":{\"value\":%.17g}}", writer->counter, value);
 }
 
@@ -222,6 +228,7 @@ struct timeline *chrome_create(const struct run *run, FILE *out)
         .timeline = { begin_track, begin, end, stall, end_track, begin_counter, point, instant,
                       finish, 0 },
         .catalog = &run->catalog,
+        .run = run,
         .out = out,
         .last_id = FIRST_MADE_UP_ID,
         .devices = g_hash_table_new(NULL, NULL),

@@ -48,7 +48,7 @@ static const struct column columns[] = {
     { "calls_before", "CALLS BEFORE", COLUMN_COUNT, 2 },
     { "calls_after", NULL, COLUMN_COUNT, 0 },
     { "estimated", NULL, COLUMN_BOOL, 0 },
-    { "type", NULL, COLUMN_TEXT, 0 },
+    { "type", "TYPE", COLUMN_TEXT, 0 },
     { 0 },
 };
 
@@ -177,7 +177,10 @@ static void add_row(struct differ *differ, const struct function *function)
                   change_of(before.total_ns, after.total_ns, mark), cell_number(before.total_ns),
                   cell_number(after.total_ns), change_of(row_calls(&before), row_calls(&after), 0),
                   cell_number(row_calls(&before)), cell_number(row_calls(&after)),
-                  cell_number(self_mark != 0), cell_text(name_type_text(function->type)) });
+                  cell_number(self_mark != 0),
+                  cell_text(function->type == NAME_FUNCTION && differ->table.format == TABLE_TEXT
+                                ? NULL
+                                : name_type_text(function->type)) });
 }
 
 static void add_notes(struct differ *differ, struct run *after)

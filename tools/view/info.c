@@ -68,7 +68,9 @@ static void print_process(const struct trace *trace)
     g_autofree char *size = g_format_size(trace->size_bytes);
     g_autofree char *ring = g_format_size_full(trace->ring_bytes, G_FORMAT_SIZE_IEC_UNITS);
     putchar('\n');
-    print_line("Process %" PRIu64 ": %s", trace->pid, trace->command);
+    g_autofree char *rank = g_strdup_printf(" (rank %" PRId64 ")", trace->rank);
+    print_line("Process %" PRIu64 "%s: %s", trace->pid, trace->rank < 0 ? "" : rank,
+               trace->command);
     print_line("  file      %s (%s, %s, format %" PRIu64 ")", trace->path, size,
                trace->sealed ? "sealed" : "not sealed", trace->version);
     print_line("  started   %s on %s", time, trace->host);
@@ -170,15 +172,16 @@ static json_t *process_json(const struct trace *trace)
     g_autofree char *ending = notes_ending(trace);
     const struct status *status = &trace->status;
     return json_pack(
-        "{so so so so so so so so so so so so sb sb sb sb so so so so}", "file",
-        json_text(trace->path), "size_bytes", json_figure(trace->size_bytes), "version",
-        json_figure(trace->version), "pid", json_figure(trace->pid), "parent_pid",
-        json_figure(trace->parent_pid), "command", json_text(trace->command), "host",
-        json_text(trace->host), "start_unix_ns", json_figure(trace->start_unix_ns), "clock",
-        json_text(trace->clock), "filter", json_sprintf("0x%" PRIx64, trace->filter), "level",
-        json_figure(trace->level), "ring_bytes", json_figure(trace->ring_bytes), "sealed",
-        trace->sealed, "running", trace->live, "ended_early", notes_ended_early(trace), "damaged",
-        trace->damage->len > 0, "end", json_text(ending), "stopped_after_ns",
+        "{so so so so so so so so so so so so so sb sb sb sb so so so so}", "rank",
+        json_figure_if(trace->rank >= 0, (uint64_t)trace->rank), "file", json_text(trace->path),
+        "size_bytes", json_figure(trace->size_bytes), "version", json_figure(trace->version), "pid",
+        json_figure(trace->pid), "parent_pid", json_figure(trace->parent_pid), "command",
+        json_text(trace->command), "host", json_text(trace->host), "start_unix_ns",
+        json_figure(trace->start_unix_ns), "clock", json_text(trace->clock), "filter",
+        json_sprintf("0x%" PRIx64, trace->filter), "level", json_figure(trace->level), "ring_bytes",
+        json_figure(trace->ring_bytes), "sealed", trace->sealed, "running", trace->live,
+        "ended_early", notes_ended_early(trace), "damaged", trace->damage->len > 0, "end",
+        json_text(ending), "stopped_after_ns",
         json_figure_if(status->stopped.ns, status->stopped.ns - trace->start_ns), "stop_reason",
         json_text(status->stopped.ns ? stop_reason_text(status->stop_reason) : NULL), "buffered",
         json_text(trace->buffered_for));

@@ -5,7 +5,8 @@
 
 gboolean labels_are_full;
 
-/* Labels those that have none yet, in rounds: the ones that agree in one form try the next. */
+/* Labels those that have none yet, in rounds: the ones that agree in one form try the next. A
+ * first letter keeps kernels apart, since each has a host function of the same name. */
 static void label_new(struct catalog *catalog)
 {
     for (enum name_form form = labels_are_full ? FORM_FULL : FORM_BARE; form < NAME_FORMS; form++) {
@@ -15,9 +16,10 @@ static void label_new(struct catalog *catalog)
             struct function *function = catalog_function(catalog, i);
             if (function->label || function->type == NAME_LABEL)
                 continue;
-            char *label = name_in_form(function, form);
+            g_autofree char *name = name_in_form(function, form);
+            char *label = g_strconcat(function->type == NAME_KERNEL ? "K" : " ", name, NULL);
             if (form == FORM_PLACED)
-                function->label = g_string_chunk_insert(catalog->strings, label);
+                function->label = g_string_chunk_insert(catalog->strings, name);
             g_hash_table_insert(owners, label,
                                 g_hash_table_contains(owners, label) ? NULL : function);
         }
@@ -29,7 +31,7 @@ static void label_new(struct catalog *catalog)
             char *kept = g_string_chunk_insert(catalog->strings, label);
             g_hash_table_add(catalog->labels, kept);
             if (owner)
-                ((struct function *)owner)->label = kept;
+                ((struct function *)owner)->label = kept + 1;
         }
     }
     catalog->labelled = catalog->functions->len;

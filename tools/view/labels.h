@@ -6,5 +6,5 @@
 /* --full-names */
 extern gboolean labels_are_full;
 
-/* No other function of the catalog has the same label. It lives as long as the catalog. */
+/* No other function has the same label, but a kernel may. It lives as long as the catalog. */
 const char *label_of(struct catalog *catalog, const struct function *function);

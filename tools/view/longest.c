@@ -38,12 +38,22 @@ static int longest_first(const void *a, const void *b)
     return (long_call_ns(a) < long_call_ns(b)) - (long_call_ns(a) > long_call_ns(b));
 }
 
+/* nvcc gives a kernel's name to the host function that launches it too. */
+static bool is_stub(const struct catalog *catalog, const struct function *function)
+{
+    return function->type == NAME_FUNCTION &&
+           g_hash_table_contains(catalog->others,
+                                 &(struct function){ .name = function->name, .type = NAME_KERNEL });
+}
+
 static void follow_catalog(struct finder *finder)
 {
-    for (unsigned i = finder->matches->len; i < finder->catalog->functions->len; i++)
-        g_byte_array_append(
-            finder->matches,
-            &(uint8_t){ name_matches(catalog_function(finder->catalog, i), finder->pattern) }, 1);
+    for (unsigned i = finder->matches->len; i < finder->catalog->functions->len; i++) {
+        const struct function *function = catalog_function(finder->catalog, i);
+        uint8_t matches =
+            name_matches(function, finder->pattern) && !is_stub(finder->catalog, function);
+        g_byte_array_append(finder->matches, &matches, 1);
+    }
 }
 
 static void keep_longest(struct finder *finder)

@@ -1,10 +1,9 @@
 /* Writes Perfetto's protobuf: a packet sequence per track, with interned names and delta times,
  * in deflated batches. Field numbers are those of Perfetto's protos/perfetto/trace. */
+#include "tools/view/deflater.h"
 #include "tools/view/protobuf.h"
 #include "tools/view/words.h"
 #include "tools/view/writers.h"
-
-#include <libdeflate.h>
 
 enum { TRACE_PACKET = 1 };
 enum {
@@ -14,7 +13,6 @@ enum {
     PACKET_TRACK_EVENT = 11,
     PACKET_INTERNED = 12,
     PACKET_SEQUENCE_FLAGS = 13,
-    PACKET_COMPRESSED = 50,
     PACKET_CLOCK = 58,
     PACKET_DEFAULTS = 59,
     PACKET_TRACK_DESCRIPTOR = 60,
@@ -60,14 +58,13 @@ enum { LOCATION_FILE = 2, LOCATION_LINE = 4 };
  * length, but such text shrinks. */
 #define BATCH_BYTES (256U << 10)
 #define PACKET_LIMIT_BYTES (640U << 10)
-#define DEFLATE_LEVEL 1
 
 struct perfetto {
     struct timeline timeline;
     const struct catalog *catalog;
-    FILE *out;
-    struct libdeflate_compressor *compressor;
-    unsigned char *batch, *at, *deflated;
+    const struct run *run;
+    struct deflater *deflater;
+    unsigned char *batch, *at;
     const struct trace *process;
     uint64_t last_uuid, process_uuid, counter_uuid;
     GHashTable *groups; /* of the process: name -> uuid */
@@ -80,16 +77,8 @@ struct perfetto {
 
 static void flush(struct perfetto *writer)
 {
-    size_t size_bytes = libdeflate_zlib_compress(
-        writer->compressor, writer->batch, (size_t)(writer->at - writer->batch), writer->deflated,
-        2 * (size_t)(BATCH_BYTES + PACKET_LIMIT_BYTES));
-    unsigned char inner[16], outer[16];
-    size_t inner_bytes = (size_t)(pb_bytes_head(inner, PACKET_COMPRESSED, size_bytes) - inner);
-    fwrite(outer, 1, (size_t)(pb_bytes_head(outer, TRACE_PACKET, inner_bytes + size_bytes) - outer),
-           writer->out);
-    fwrite(inner, 1, inner_bytes, writer->out);
-    fwrite(writer->deflated, 1, size_bytes, writer->out);
-    writer->at = writer->batch;
+    deflater_add(writer->deflater, (size_t)(writer->at - writer->batch));
+    writer->at = writer->batch = deflater_batch(writer->deflater);
 }
 
 static inline void close_packet(struct perfetto *writer, unsigned char *packet, unsigned char *at)
@@ -108,8 +97,9 @@ static void describe_process(struct perfetto *writer, const struct trace *trace)
     unsigned char *descriptor = pb_open(packet, PACKET_TRACK_DESCRIPTOR);
     unsigned char *process =
         pb_open(pb_number(descriptor, TRACK_UUID, writer->process_uuid), TRACK_PROCESS);
-    unsigned char *at = pb_number(process, PROCESS_PID, trace->pid);
-    at = pb_text(pb_text(at, PROCESS_COMMAND, trace->command), PROCESS_NAME, trace->program);
+    unsigned char *at = pb_number(process, PROCESS_PID, trace_unique_id(trace, trace->pid));
+    g_autofree char *name = words_process(writer->run, trace);
+    at = pb_text(pb_text(at, PROCESS_COMMAND, trace->command), PROCESS_NAME, name);
     close_packet(writer, packet, pb_close(descriptor, pb_close(process, at)));
 }
 
@@ -151,7 +141,8 @@ static void describe_track(struct perfetto *writer, const struct track *track)
     unsigned char *descriptor = pb_open(packet, PACKET_TRACK_DESCRIPTOR);
     unsigned char *at = pb_number(descriptor, TRACK_UUID, writer->timeline.track);
     unsigned char *thread = pb_open(at, TRACK_THREAD_INFO);
-    at = pb_number(pb_number(thread, THREAD_PID, track->trace->pid), THREAD_TID, track->tid);
+    at = pb_number(pb_number(thread, THREAD_PID, trace_unique_id(track->trace, track->trace->pid)),
+                   THREAD_TID, trace_unique_id(track->trace, track->tid));
     at = pb_close(thread, pb_text(at, THREAD_NAME, name));
     close_packet(writer, packet, pb_close(descriptor, at));
 }
@@ -373,9 +364,7 @@ static void finish(struct timeline *timeline)
     struct perfetto *writer = (struct perfetto *)timeline;
     if (writer->at > writer->batch)
         flush(writer);
-    libdeflate_free_compressor(writer->compressor);
-    g_free(writer->batch);
-    g_free(writer->deflated);
+    deflater_destroy(writer->deflater);
     g_array_unref(writer->interned_in);
     g_hash_table_unref(writer->groups);
     g_free(writer);
@@ -388,15 +377,13 @@ struct timeline *perfetto_create(const struct run *run, FILE *out)
         .timeline = { begin_track, begin, end, stall, end_track, begin_counter, point, instant,
                       finish, 0 },
         .catalog = &run->catalog,
-        .out = out,
-        .compressor = libdeflate_alloc_compressor(DEFLATE_LEVEL),
-        .batch = g_malloc(BATCH_BYTES + PACKET_LIMIT_BYTES),
-        .deflated = g_malloc(2 * (size_t)(BATCH_BYTES + PACKET_LIMIT_BYTES)),
+        .run = run,
+        .deflater = deflater_create(out, BATCH_BYTES + PACKET_LIMIT_BYTES),
         .sequence = 1, /* that one is for loose events */
         .interned_in = g_array_new(false, true, sizeof(uint32_t)),
         .groups = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
     };
-    writer->at = writer->batch;
+    writer->at = writer->batch = deflater_batch(writer->deflater);
     /* Even a run with no calls gives a file that opens. */
     describe_process(writer, run_trace(run, 0));
     return &writer->timeline;

@@ -302,7 +302,8 @@ static void take_detail(struct sink *sink, const struct detail *detail)
     if (detail->kind == DETAIL_WORK)
         take_work(builder, detail->work.work);
     builder->profile->has_memory |= detail->kind == DETAIL_ALLOCATE;
-    builder->profile->has_steps |= detail->kind == DETAIL_STEP_END;
+    builder->profile->has_steps |=
+        detail->kind == DETAIL_STEP_END || detail->kind == DETAIL_STEP_BEGIN;
 }
 
 /* `self_ns` of a timed row is still all of its time outside timed calls. */

@@ -89,7 +89,9 @@ static char *text_name(struct replayer *replayer, const struct line *line,
         g_string_append(name, line->is_end ? "end of " : "more of ");
     if (function->type != NAME_FUNCTION)
         g_string_append_printf(name, "[%s] ", name_type_text(function->type));
-    g_string_append(name, label_of(&replayer->table.run->catalog, function));
+    bool is_code = function->type == NAME_FUNCTION || function->type == NAME_KERNEL;
+    g_string_append(name,
+                    is_code ? label_of(&replayer->table.run->catalog, function) : function->name);
     if (line->arguments)
         g_string_append_printf(name, "  %s", line->arguments);
     return g_string_free(name, false);
@@ -212,6 +214,20 @@ static void take(struct sink *sink, const struct event *events, size_t count)
     }
 }
 
+/* Each CUDA call has a correlation id of its own, which would keep any two from folding. */
+static bool is_routine(const struct replayer *replayer, const struct line *line,
+                       struct arguments list)
+{
+    if (no_fold ||
+        catalog_function(&replayer->table.run->catalog, line->function)->type != NAME_CUDA_CALL)
+        return false;
+    for (struct argument argument; arguments_next(&list, &argument);) {
+        if (strcmp(argument.key, "result") == 0 && argument.natural)
+            return false;
+    }
+    return true;
+}
+
 static void take_detail(struct sink *sink, const struct detail *detail)
 {
     struct replayer *replayer = (struct replayer *)sink;
@@ -221,7 +237,7 @@ static void take_detail(struct sink *sink, const struct detail *detail)
         leave(replayer, work->end_ns, work->name, work->end_ns ? 0 : CALL_CUT);
     } else if (detail->kind == DETAIL_ARGUMENTS) {
         struct line *line = held(replayer, innermost(replayer)->line);
-        if (line && !line->arguments)
+        if (line && !line->arguments && !is_routine(replayer, line, detail->arguments))
             line->arguments =
                 (replayer->table.format == TABLE_TEXT ? words_arguments
                                                       : json_arguments)(detail->arguments);

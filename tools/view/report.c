@@ -5,6 +5,7 @@
 #include "tools/view/destination.h"
 #include "tools/view/labels.h"
 #include "tools/view/notes.h"
+#include "tools/view/steps.h"
 #include "tools/view/words.h"
 
 #define TABLE_ROWS 5000
@@ -66,23 +67,31 @@ static json_t *columns_json(const struct table_layout *layout)
     return columns;
 }
 
+static void print_table(struct table *table)
+{
+    const struct table_layout *layout = table->layout;
+    json_object_update_new(table->rest,
+                           json_pack("{ss so so ss?}", "name", layout->name, "columns",
+                                     columns_json(layout), "count", json_figure(table->added),
+                                     "order", layout->order));
+    table_print(table);
+}
+
+static const struct table_options as_json = { "json", .top = TABLE_ROWS };
+
 static bool put_table(struct report *report, const struct grouping *grouping, GError **error)
 {
     const struct table_layout *layout = grouping->layout;
     bool is_first = grouping == &by_function;
     AUTO_TABLE table = { 0 };
-    if (!table_init(&table, layout, &(struct table_options){ "json", .top = TABLE_ROWS },
-                    report->run, error))
+    if (!table_init(&table, layout, &as_json, report->run, error))
         return false;
     table.out = report->out;
     fputs(is_first ? "" : ",", report->out);
     if (!(is_first ? calls_fill(report->run, &table, &report->functions, error)
                    : grouping->fill(report->run, &table, error)))
         return false;
-    json_object_update_new(table.rest, json_pack("{ss so so ss?}", "name", layout->name, "columns",
-                                                 columns_json(layout), "count",
-                                                 json_figure(table.added), "order", layout->order));
-    table_print(&table);
+    print_table(&table);
     return true;
 }
 
@@ -207,7 +216,19 @@ static void put_facts(const struct report *report)
     put_member(report, "notes", json_texts(report->notes));
 }
 
-static bool put_data(struct report *report, GError **error)
+/* The rest of the report is worth having without them. */
+static void put_steps(const struct report *report, struct invocation *invocation)
+{
+    g_autoptr(GError) error = NULL;
+    fputs(",\n\"steps\": ", report->out);
+    if (!(report->functions.has_steps || invocation->request.step_name) ||
+        !steps_tabulate(invocation, &as_json, false, report->out, print_table, &error))
+        fputs("null", report->out);
+    if (error)
+        note(report->notes, "steps are left out: %s", error->message);
+}
+
+static bool put_data(struct report *report, struct invocation *invocation, GError **error)
 {
     fputs("{\"tables\": [", report->out);
     if (!put_table(report, &by_function, error))
@@ -217,6 +238,7 @@ static bool put_data(struct report *report, GError **error)
             return false;
     }
     fputs("]", report->out);
+    put_steps(report, invocation);
     put_functions(report);
     if (!put_flames(report, error))
         return false;
@@ -254,7 +276,7 @@ static bool run_report(struct invocation *invocation, GError **error)
     size_t size_bytes;
     g_autoptr(GPtrArray) notes = g_ptr_array_new_with_free_func(g_free);
     struct report report = { run, open_memstream(&data, &size_bytes), .notes = notes };
-    bool done = put_data(&report, error);
+    bool done = put_data(&report, invocation, error);
     fclose(report.out);
     profile_deinit(&report.functions);
     if (!done)

@@ -1,9 +1,9 @@
 /* trace-view steps: the figures of each step or epoch, and what they point to. */
+#include "tools/view/steps.h"
+
 #include "format/moments.h"
 #include "format/periods.h"
-#include "tools/view/command.h"
 #include "tools/view/notes.h"
-#include "tools/view/table.h"
 #include "tools/view/words.h"
 
 #include <inttypes.h>
@@ -190,15 +190,12 @@ static bool select_steps(const struct invocation *invocation, GArray *steps, GEr
            steps_keep_within(steps, &invocation->run, from_ns, to_ns, error);
 }
 
-static bool run_steps(struct invocation *invocation, GError **error)
+bool steps_tabulate(struct invocation *invocation, const struct table_options *wanted,
+                    bool by_epoch, FILE *out, void (*finish)(struct table *table), GError **error)
 {
-    static const char *const units[] = { "step", "epoch", NULL };
     struct run *run = &invocation->run;
     AUTO_PERIODS periods = { 0 };
-    int by_epoch;
-    if (!choose("--by", unit_name, units, &by_epoch, error) ||
-        !invocation_open(invocation, error) ||
-        !periods_init(&periods, run, invocation->request.step_name, error))
+    if (!periods_init(&periods, run, invocation->request.step_name, error))
         return false;
 
     g_autoptr(GPtrArray) strings = g_ptr_array_new_with_free_func(g_free);
@@ -210,8 +207,9 @@ static bool run_steps(struct invocation *invocation, GError **error)
     struct table_layout layout = { by_epoch ? "epochs" : "steps", columns, NULL, TEXT_ROWS };
     AUTO_TABLE table = { 0 };
     if (!select_steps(invocation, chosen, error) ||
-        !table_init(&table, &layout, &table_options, run, error))
+        !table_init(&table, &layout, wanted, run, error))
         return false;
+    table.out = out;
     table.omitted = by_epoch ? 0 : 1 << LAST_STEP | 1 << STEPS;
 
     g_autoptr(GArray) rows = periods_of(&periods, chosen, by_epoch);
@@ -228,8 +226,17 @@ static bool run_steps(struct invocation *invocation, GError **error)
         note(table.notes, "only the first %d stages are shown", STAGE_LIMIT);
     note_bottleneck(table.notes, steps, periods.stages);
     note_slow_steps(table.notes, steps);
-    table_finish(&table);
+    finish(&table);
     return true;
+}
+
+static bool run_steps(struct invocation *invocation, GError **error)
+{
+    static const char *const units[] = { "step", "epoch", NULL };
+    int by_epoch;
+    return choose("--by", unit_name, units, &by_epoch, error) &&
+           invocation_open(invocation, error) &&
+           steps_tabulate(invocation, &table_options, by_epoch, stdout, table_finish, error);
 }
 
 const struct command steps_command = {

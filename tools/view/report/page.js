@@ -160,13 +160,14 @@ document.getElementById("facts").textContent = [
   processes === 1 ? "1 process" : `${processes} processes`,
   `level ${level}`,
 ].join(" \u00b7 ");
-for (const note of new Set([...data.notes, ...data.tables.flatMap((table) => table.notes)]))
+const tables = data.steps ? [data.steps, ...data.tables] : data.tables;
+for (const note of new Set([...data.notes, ...tables.flatMap((table) => table.notes)]))
   add(document.getElementById("notes"), "li", note);
 
 const drawings = [
   flameGraph(section("time by call path"), data.flame),
   ...(data.gpu_flame ? [flameGraph(section("GPU time by call path"), data.gpu_flame)] : []),
-  ...data.tables.filter((table) => table[table.name].length).map(tableSection),
+  ...tables.filter((table) => table[table.name].length).map(tableSection),
 ];
 search.oninput = () => drawings.forEach((draw) => draw());
 search.oninput();

@@ -8,9 +8,12 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-/* That of CUDA 12.0. Those of 12.x count up from there. */
-#define CUPTI_12 19
+/* Those of 12.x count up from here. Up to 12.1 it is that of 11.8 too, so the file's name decides.
+ */
+#define CUPTI_12 18
 #define CUPTI_12_LIMIT 100
+/* From CUDA 13 on, a version is xxyyzz. */
+#define CUPTI_13 130000
 #define CUPTI_14 140000
 
 struct cupti cupti;
@@ -34,6 +37,15 @@ bool library_check(CUptiResult result, const char *what)
     return false;
 }
 
+static bool is_known_version(void)
+{
+    void *twelve = dlopen("libcupti.so.12", RTLD_NOW | RTLD_NOLOAD);
+    if (cupti.version == CUPTI_12)
+        return twelve && dlsym(twelve, "cuptiGetVersion") == (void *)cupti.GetVersion;
+    return (cupti.version > CUPTI_12 && cupti.version < CUPTI_12_LIMIT) ||
+           (cupti.version >= CUPTI_13 && cupti.version < CUPTI_14);
+}
+
 enum outcome { SUBSCRIBED, UNSUITED, TAKEN };
 
 static enum outcome try_module(void *module, CUpti_CallbackFunc callback)
@@ -45,8 +57,7 @@ static enum outcome try_module(void *module, CUpti_CallbackFunc callback)
     cupti.version = 0;
     if (cupti.GetVersion)
         cupti.GetVersion(&cupti.version);
-    if (!whole || !((cupti.version >= CUPTI_12 && cupti.version < CUPTI_12_LIMIT) ||
-                    (cupti.version >= CUPTI_13 && cupti.version < CUPTI_14))) {
+    if (!whole || !is_known_version()) {
         snprintf(problem, sizeof problem,
                  "CUPTI has version %u, and only those of CUDA 12 and 13 are known", cupti.version);
         return UNSUITED;

@@ -6,8 +6,7 @@
 #include <cupti_version.h>
 #include <stdbool.h>
 
-/* From CUDA 13 on, a version is xxyyzz. */
-#define CUPTI_13 130000
+#define CUPTI_12_9 27
 
 #define CUPTI_FUNCTIONS(each) \
     each(GetVersion) each(GetResultString) each(Subscribe) each(EnableCallback) \

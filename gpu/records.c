@@ -162,8 +162,8 @@ static void take_overhead(const CUpti_ActivityOverhead *overhead)
     if (fntrace_active(1, CATEGORY_GPU))
         put(NAME_OVERHEAD, is_known ? names[which] : "CUPTI: other overhead", NULL,
             (struct placing){ .start = overhead->start, .end = overhead->end }, DETAILS(0));
-    /* From CUDA 13 on, the last field of the record is ours to free. */
-    if (cupti.version >= CUPTI_13)
+    /* By CUDA 12.9 the record has grown, and its last field is ours to free. */
+    if (cupti.version >= CUPTI_12_9)
         free(*(void *const *)((const char *)(overhead + 1) + 2 * sizeof(uint32_t)));
 }
 

@@ -16,5 +16,6 @@ endforeach()
 if(FNTRACE_SANITIZE AND CMAKE_C_COMPILER_ID MATCHES Clang)
   add_subdirectory(fuzz)
 endif()
+set_tests_properties(test_gpu PROPERTIES LABELS gpu)
 # They compare with the clock, so nothing else should keep the cores busy.
 set_tests_properties(test_levels test_ring PROPERTIES RUN_SERIAL ON)

@@ -15,6 +15,8 @@ from pathlib import Path
 
 import pytest
 
+from cuda.kit import read_export
+
 TESTS = Path(__file__).resolve().parent
 ROOT = TESTS.parent
 BUILD = Path(os.environ.get("FNTRACE_BUILD", ROOT / "build"))
@@ -191,6 +193,10 @@ class Lab:
         for row in self.json("summary", trace, status)["functions"]:
             calls[without_parameters(row["name"])] += row["calls"]
         return calls
+
+    def records(self, trace=None):
+        export = self.view("export", "--format", "jsonl", "-o", "-", trace or self.traces)
+        return read_export(export.stdout)
 
     def paths(self, trace=None, weight="calls"):
         paths = collections.Counter()

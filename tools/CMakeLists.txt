@@ -38,7 +38,8 @@ set_source_files_properties(view/report.c PROPERTIES OBJECT_DEPENDS "${report_fi
 target_link_libraries(fntrace-views PUBLIC PkgConfig::SQLITE PkgConfig::EVENT m)
 target_link_libraries(fntrace-views PUBLIC fntrace-symbolizer PkgConfig::JANSSON ${DEFLATE_LIBRARY})
 target_sources(fntrace-views PRIVATE
-  view/extras.c view/gaps.c view/gpu_tables.c view/memory_table.c view/origins.c view/steps.c)
+  view/control.c view/extras.c view/gaps.c view/gpu_tables.c view/memory_table.c
+  view/origins.c view/steps.c)
 add_executable(trace-view view/main.c)
 target_link_libraries(trace-view PRIVATE fntrace-views)
 

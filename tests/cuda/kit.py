@@ -101,10 +101,10 @@ def check_scenario(records):
         [2 * MIB, "device to device", "device", "device"],
         [4 * MIB, "device to host", "device", "pinned"],
     ]
-    memory = [m for m in of_type(records, "allocation", "free") if m["path"][:1] == ["main"]]
+    memory = [m for m in of_type(records, "allocate", "free") if m["path"][:1] == ["main"]]
     assert [(m["type"], m["name"]) for m in memory if "cudaStreamCreate" not in m["path"]] == [
-        ("allocation", "CUDA pinned"),
-        *[("allocation", "CUDA device 0")] * 2,
+        ("allocate", "CUDA pinned"),
+        *[("allocate", "CUDA device 0")] * 2,
         ("free", "CUDA device 0"),
         ("free", "CUDA pinned"),
     ]

@@ -79,6 +79,14 @@ static void print_process(const struct trace *trace)
     if (trace->buffered_for)
         print_line("  writing   buffered (%s): a crash or a kill loses the last calls",
                    trace->buffered_for);
+    for (unsigned i = 0; i < trace->facts.devices->len; i++) {
+        const struct device *device = &g_array_index(trace->facts.devices, struct device, i);
+        g_autofree char *name = facts_device_name(&trace->facts, device->id);
+        print_line("  device    %s: %s, %" PRIu64 " multiprocessors, compute capability %" PRIu64
+                   ".%" PRIu64,
+                   name, words_bytes((double)device->memory_bytes, "").text,
+                   device->multiprocessors, device->major, device->minor);
+    }
     print_line("  end       %s", ending);
 }
 
@@ -167,21 +175,40 @@ static void add_thread(struct table *table, const struct thread *thread)
                          cell_text(innermost), cell_text(stack_text) });
 }
 
+static json_t *devices_json(const GArray *devices)
+{
+    json_t *list = json_array();
+    for (unsigned i = 0; i < devices->len; i++) {
+        const struct device *device = &g_array_index(devices, struct device, i);
+        json_array_append_new(
+            list,
+            json_pack("{so so so so so so so so}", "id", json_figure(device->id), "name",
+                      json_text(device->name), "memory_bytes", json_figure(device->memory_bytes),
+                      "bandwidth_kbps", json_figure(device->bandwidth_kbps), "multiprocessors",
+                      json_figure(device->multiprocessors), "clock_khz",
+                      json_figure(device->clock_khz), "major", json_figure(device->major), "minor",
+                      json_figure(device->minor)));
+    }
+    return list;
+}
+
 static json_t *process_json(const struct trace *trace)
 {
     g_autofree char *ending = notes_ending(trace);
     const struct status *status = &trace->status;
     return json_pack(
-        "{so so so so so so so so so so so so so sb sb sb sb so so so so}", "rank",
-        json_figure_if(trace->rank >= 0, (uint64_t)trace->rank), "file", json_text(trace->path),
-        "size_bytes", json_figure(trace->size_bytes), "version", json_figure(trace->version), "pid",
-        json_figure(trace->pid), "parent_pid", json_figure(trace->parent_pid), "command",
-        json_text(trace->command), "host", json_text(trace->host), "start_unix_ns",
-        json_figure(trace->start_unix_ns), "clock", json_text(trace->clock), "filter",
-        json_sprintf("0x%" PRIx64, trace->filter), "level", json_figure(trace->level), "ring_bytes",
-        json_figure(trace->ring_bytes), "sealed", trace->sealed, "running", trace->live,
-        "ended_early", notes_ended_early(trace), "damaged", trace->damage->len > 0, "end",
-        json_text(ending), "stopped_after_ns",
+        "{so so so so so so so so so so so so so so so so sb sb sb sb so so so so}", "rank",
+        json_figure_if(trace->rank >= 0, (uint64_t)trace->rank), "devices",
+        devices_json(trace->facts.devices), "dropped_gpu_records",
+        json_figure(status->dropped_work), "untimed_gpu_records", json_figure(status->untimed_work),
+        "file", json_text(trace->path), "size_bytes", json_figure(trace->size_bytes), "version",
+        json_figure(trace->version), "pid", json_figure(trace->pid), "parent_pid",
+        json_figure(trace->parent_pid), "command", json_text(trace->command), "host",
+        json_text(trace->host), "start_unix_ns", json_figure(trace->start_unix_ns), "clock",
+        json_text(trace->clock), "filter", json_sprintf("0x%" PRIx64, trace->filter), "level",
+        json_figure(trace->level), "ring_bytes", json_figure(trace->ring_bytes), "sealed",
+        trace->sealed, "running", trace->live, "ended_early", notes_ended_early(trace), "damaged",
+        trace->damage->len > 0, "end", json_text(ending), "stopped_after_ns",
         json_figure_if(status->stopped.ns, status->stopped.ns - trace->start_ns), "stop_reason",
         json_text(status->stopped.ns ? stop_reason_text(status->stop_reason) : NULL), "buffered",
         json_text(trace->buffered_for));

@@ -125,6 +125,15 @@ static void note_rules(GPtrArray *notes, const struct run *run)
              "TRACE_RULES was set; the time of a function that it left out is its caller's own");
 }
 
+static bool has_calls(const struct catalog *catalog)
+{
+    for (unsigned i = FUNCTION_UNKNOWN + 1; i < catalog->functions->len; i++) {
+        if (catalog_function(catalog, i)->type != NAME_LABEL)
+            return true;
+    }
+    return false;
+}
+
 static void note_no_calls(GPtrArray *notes, const struct trace *trace)
 {
     char buffer[256];
@@ -196,7 +205,7 @@ GPtrArray *notes_collect(const struct run *run)
         if (binary->problem)
             note(notes, "functions of %s are shown as offsets: %s", binary->path, binary->problem);
     }
-    if (run->catalog.functions->len == 1 && !run_is_damaged(run))
+    if (!has_calls(&run->catalog) && !run_is_damaged(run))
         note_no_calls(notes, run_trace(run, 0));
     return notes;
 }

@@ -60,14 +60,15 @@ static bool take_actions(const char **at, struct rule *rule, GError **error)
     return rule->decides || (effect->flags & EFFECT_ONLY) || fail(error, ACCEPTED);
 }
 
+/* Parentheses are parameters only at the end: not in "f()::{lambda()#1}::operator()". */
 enum rule_target rule_name_target(const char *pattern)
 {
-    const char *last = strrchr(pattern, ')');
-    bool has_parameters = last && !strstr(last, "::") && !strpbrk(last, ">}") &&
+    const char *opening = strrchr(pattern, '('), *closing = opening ? strchr(opening, ')') : NULL;
+    bool has_parameters = opening && (!closing || !strpbrk(closing, ":>}#")) &&
                           !g_str_has_suffix(pattern, "operator()");
-    return g_str_has_prefix(pattern, "_Z")                     ? TARGET_SYMBOL
-           : has_parameters || g_str_has_suffix(pattern, "(*") ? TARGET_FULL_NAME
-                                                               : TARGET_NAME;
+    return g_str_has_prefix(pattern, "_Z") ? TARGET_SYMBOL
+           : has_parameters                ? TARGET_FULL_NAME
+                                           : TARGET_NAME;
 }
 
 static bool parse_rule(struct rule *rule, GError **error)

@@ -44,6 +44,10 @@ def test_reader(lab):
         shutil.copy(lab.file(), corpus / case)
         lab.view("seal", lab.traces)
         shutil.copy(lab.file(), corpus / f"{case}-sealed")
+    lab.build("job.c", "-s")
+    lab.trace("with activities")
+    lab.view("seal", lab.traces)
+    shutil.copy(lab.file(), corpus / "job")
     (lab.path / "prog").unlink()
     # With checksums off, msgpack may be told of an array too large to allocate, and must say no.
     lab.environment["ASAN_OPTIONS"] += ":allocator_may_return_null=1:max_allocation_size_mb=256"

@@ -1,5 +1,6 @@
 """Functions get their names, files and lines, and never those of another build."""
 
+import json
 import re
 import shutil
 
@@ -139,8 +140,18 @@ def test_a_name_is_only_ever_text(lab):
     assert lab.calls()[name] == 3
     assert '"\'=cmd|""x"";?[31m' in lab.view("summary", "--format", "csv", lab.traces).stdout
     assert lab.paths()['main;=cmd|"x":?[31m\ufffd\\'] == 3
-    for command in "summary", "tree", "info":
-        assert "\x1b" not in lab.view(command, lab.traces).stdout
+    for command in (
+        ["summary"],
+        ["tree"],
+        ["info"],
+        ["replay"],
+        ["slowest", "leaf"],
+        ["diff", lab.traces],
+    ):
+        assert "\x1b" not in lab.view(*command, lab.traces).stdout
+        assert command == ["info"] or json.dumps(name) in json.dumps(
+            lab.table(*command, lab.traces)
+        )
     for form in "perfetto", "chrome":
         assert lab.perfetto(
             "select count(*) from slice where name glob '=cmd*'", options=["--format", form]

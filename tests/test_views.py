@@ -11,7 +11,7 @@ import termios
 
 import pytest
 
-from harness import SANITIZED, wait_for
+from harness import SANITIZED, TESTS, wait_for
 from synthetic import START_NS, call, write_trace
 
 MS = 10**6
@@ -322,3 +322,47 @@ def test_large_trace(lab):
     several = lab.run("/usr/bin/time", "-f%M", *summary)
     assert one.stdout == several.stdout
     assert SANITIZED or int(several.stderr.split()[-1]) < 40_000
+
+
+@pytest.mark.parametrize(
+    "case", ["deep_recursion", "death_sigkill", "signal_stacks", "fibers_migrate", None]
+)
+def test_every_view_of_awkward_traces(lab, case):
+    """None is a trace with no calls."""
+    lab.build(
+        *([TESTS / "cases" / case / "main.c"] if case else ["small.c", "-fno-instrument-functions"])
+    )
+    lab.trace(status=None)
+    calls = lab.calls()
+    assert bool(calls) == bool(case)
+    for options in [], ["--to", "1ms", "--min-duration", "1us"]:
+        for command in ["tree"], ["replay"], ["diff", "--threshold=0", lab.traces]:
+            assert "notes" in lab.table(*command, *options, lab.traces)
+        for command in ["export"], ["export", "--format=pprof"], ["report"]:
+            lab.view(*command, "-o", "out", *options, lab.traces)
+    for name in sorted(calls)[:3]:
+        longest = lab.table("slowest", name, lab.traces)["calls"]
+        assert not longest or longest[0]["duration_ns"] == lab.rows()[name]["max_ns"]
+
+
+def test_views_of_a_running_program_with_a_ring(lab):
+    lab.build("small.c")
+    with lab.start("./prog", 10**11, env=lab.settings(level=3, ring="4M")):
+        wait_for(
+            lambda: (
+                list(lab.traces.glob("*"))
+                and "dropped" in lab.view("summary", lab.traces, status=None).stderr
+            )
+        )
+        lab.view("snapshot", "-o", "still.fntrace", lab.traces)
+        assert lab.table("slowest", "step", lab.traces)["seen"]
+        lab.view("report", "-o", "out", lab.traces)
+    main = lab.table("replay", "--depth", 1, "still.fntrace")["calls"][0]
+    middle = main["start_ns"] + main["total_ns"] // 2
+    found = lab.table(
+        "summary", "--from", f"{middle}ns", "--to", f"{middle + 1000}ns", "still.fntrace"
+    )
+    assert (
+        by_name(found["functions"], "total_ns")["main"] == (1000,)
+        and "dropped" in found["notes"][0]
+    )

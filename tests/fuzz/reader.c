@@ -13,7 +13,7 @@ struct checker {
     struct sink sink;
     GArray *stack;
     uint64_t now_ns;
-    size_t function_count;
+    const struct catalog *catalog;
     bool in_track;
 };
 
@@ -39,7 +39,8 @@ static void check_events(struct sink *sink, const struct event *events, size_t c
     for (const struct event *event = events; event < events + count; event++) {
         if (event->kind != EVENT_ENTER && event->kind != EVENT_EXIT)
             continue;
-        require(event->function < checker->function_count && event->value >= checker->now_ns);
+        require(event->function < checker->catalog->functions->len &&
+                event->value >= checker->now_ns);
         checker->now_ns = event->value;
         if (event->kind == EVENT_ENTER) {
             g_array_append_val(stack, event->function);
@@ -62,7 +63,7 @@ static void check_stream(char **paths, const struct selection_request *request)
     struct checker checker = { .sink = { check_track_edge, check_events,
                                          .end_track = check_track_edge },
                                .stack = stack,
-                               .function_count = run.catalog.functions->len };
+                               .catalog = &run.catalog };
     require(run_replay(&run, &checker.sink, NULL) && !checker.in_track);
 
     FILE *nowhere = fopen("/dev/null", "w");

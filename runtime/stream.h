@@ -56,7 +56,8 @@ void stream_find_room(struct lane *lane, size_t words);
  * stream's time or stack. */
 static inline void stream_reserve_words(struct lane *lane, size_t words)
 {
-    if (unlikely(lane->next + words >= lane->limit))
+    /* As numbers: a new lane's pointers are NULL. */
+    if (unlikely((uintptr_t)lane->next + words * sizeof *lane->next >= (uintptr_t)lane->limit))
         stream_find_room(lane, words);
 }
 

@@ -26,7 +26,8 @@ static char *debug_search_path(void)
     return g_string_free(g_string_append(path, ":" SYSTEM_DEBUG_DIR), false);
 }
 
-/* For a module of which only the build id is known. Its debug file has all that is needed. */
+/* For a module of which only the build id is known. Its debug file has all that is needed. One on
+ * this machine is opened by its path instead, since libdwfl would leak it here. */
 static int find_by_build_id(Dwfl_Module *module, void **data, const char *name, Dwarf_Addr base,
                             char **path, Elf **elf)
 {
@@ -114,7 +115,14 @@ static GPtrArray *places_of(const struct binary *binary)
             g_ptr_array_add(paths, g_strconcat(*folder, end, ".debug", NULL));
         }
     }
-    /* The last place is wherever the build id leads. */
+    g_autofree char *search_path = debug_search_path();
+    g_auto(GStrv) roots = g_strsplit(search_path, ":", -1);
+    for (char **root = roots; *root && strlen(binary->build_id) > 2; root++) {
+        if (**root == '/')
+            g_ptr_array_add(paths, g_strdup_printf("%s/.build-id/%.2s/%s.debug", *root,
+                                                   binary->build_id, binary->build_id + 2));
+    }
+    /* Stands for debuginfod. */
     g_ptr_array_add(paths, NULL);
     return paths;
 }

@@ -98,6 +98,15 @@ def test_a_kill_leaves_all_but_the_last_calls(server, level):
         assert "last calls is not in the file" in server.view("summary", server.traces).stderr
 
 
+def test_control_from_outside_is_refused(server):
+    with server.start("./prog", "hang", env=server.settings(write="buffered")) as process:
+        process.stdout.readline()
+        assert (
+            "TRACE_WRITE=mapped"
+            in server.view("control", "--pause", server.traces, status=1).stderr
+        )
+
+
 def test_a_ring_is_written_for_a_snapshot_and_at_exit(lab):
     source = """#include <fntrace.h>
         void tick(void) {}

@@ -42,10 +42,11 @@ def test_mpirun(lab, way):
         check_job(lab, runs)
     # Rank r calls halo r + 1 times.
     [halos] = lab.perfetto(
-        "select count(*) from slice s join thread_track t on s.track_id = t.id"
-        " join thread using (utid) where s.name = 'halo' group by upid order by upid"
+        "select p.name, count(*) from slice s join thread_track t on s.track_id = t.id"
+        " join thread using (utid) join process p using (upid)"
+        " where s.name = 'halo' group by upid order by p.name"
     )
-    assert halos == [[1], [2], [3], [4]]
+    assert halos == [[f"rank {rank}: prog", rank + 1] for rank in range(4)]
 
 
 @unsanitized

@@ -64,6 +64,11 @@ static bool name_bits(const struct trace *trace, struct settings *settings, GErr
 static bool map_status(struct target *target, GError **error)
 {
     const struct trace *trace = target->trace;
+    if (trace->buffered_for)
+        return fail(error,
+                    "%s is buffered (%s), so its program cannot hear a request. Trace to a local "
+                    "disk, or set TRACE_WRITE=mapped",
+                    trace->path, trace->buffered_for);
     int fd = open(trace->path, O_RDWR | O_CLOEXEC);
     char *start = fd < 0 ? MAP_FAILED
                          : mmap(NULL, trace->status_offset + sizeof *target->status,

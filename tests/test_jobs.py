@@ -1,9 +1,11 @@
 """Jobs of four ranks under the real mpirun, Slurm and torchrun."""
 
+import io
 import re
 import shutil
 import socket
 import sys
+import zlib
 
 import pytest
 
@@ -14,6 +16,21 @@ SLURM = TESTS / "projects/with-slurm"
 # Debian 12's fails under its own Python unless the output is redirected.
 TORCHRUN = [sys.executable, "-m", "torch.distributed.run", "--no_python", "-r", "1", "-t", "1"]
 ONE_JOB = {"main": 4, "compute": 4, "halo": 10}
+COMPRESSED_PACKETS, TRACK_DESCRIPTOR = 50, 60
+UUID, PROCESS, SIBLING_RANK, PROCESS_ORDERING, PROCESS_NAME = 1, 3, 12, 19, 6
+
+
+def fields(message):
+    """Yield the numbers and values of a protobuf message."""
+    stream = io.BytesIO(message)
+
+    def varint():
+        byte = stream.read(1)[0]
+        return byte if byte < 128 else byte - 128 + (varint() << 7)
+
+    while stream.tell() < len(message):
+        number, wire = divmod(varint(), 8)
+        yield number, varint() if wire == 0 else stream.read(8 if wire == 1 else varint())
 
 
 def check_job(lab, runs=1):
@@ -47,6 +64,19 @@ def test_mpirun(lab, way):
         " where s.name = 'halo' group by upid order by p.name"
     )
     assert halos == [[f"rank {rank}: prog", rank + 1] for rank in range(4)]
+    # The Perfetto of these tests is too old to act on the order that the file asks for.
+    tracks = [
+        dict(fields(track))
+        for _, batch in fields((lab.path / "timeline").read_bytes())
+        for _, packet in fields(zlib.decompress(dict(fields(batch))[COMPRESSED_PACKETS]))
+        if (track := dict(fields(packet)).get(TRACK_DESCRIPTOR))
+    ]
+    assert tracks[0] == {UUID: 0, PROCESS_ORDERING: 1}
+    assert {
+        (track[SIBLING_RANK], dict(fields(track[PROCESS]))[PROCESS_NAME].decode())
+        for track in tracks
+        if PROCESS in track
+    } == {(rank, f"rank {rank}: prog") for rank in range(4)}
 
 
 @unsanitized

@@ -27,8 +27,11 @@ enum {
     TRACK_PROCESS = 3,
     TRACK_THREAD_INFO = 4,
     TRACK_PARENT = 5,
-    TRACK_COUNTER = 8
+    TRACK_COUNTER = 8,
+    TRACK_SIBLING_RANK = 12,
+    TRACK_PROCESS_ORDERING = 19,
 };
+enum { ORDERING_EXPLICIT = 1 };
 enum { PROCESS_PID = 1, PROCESS_COMMAND = 2, PROCESS_NAME = 6 };
 enum { THREAD_PID = 1, THREAD_TID = 2, THREAD_NAME = 5 };
 enum {
@@ -100,7 +103,20 @@ static void describe_process(struct perfetto *writer, const struct trace *trace)
     unsigned char *at = pb_number(process, PROCESS_PID, trace_unique_id(trace, trace->pid));
     g_autofree char *name = words_process(writer->run, trace);
     at = pb_text(pb_text(at, PROCESS_COMMAND, trace->command), PROCESS_NAME, name);
-    close_packet(writer, packet, pb_close(descriptor, pb_close(process, at)));
+    at = pb_close(process, at);
+    if (trace->rank >= 0)
+        at = pb_number(at, TRACK_SIBLING_RANK, (uint64_t)trace->rank);
+    close_packet(writer, packet, pb_close(descriptor, at));
+}
+
+/* Without this on track 0, the UI puts the process with the most slices first. */
+static void order_by_rank(struct perfetto *writer)
+{
+    unsigned char *packet = pb_open(writer->at, TRACE_PACKET);
+    unsigned char *descriptor = pb_open(packet, PACKET_TRACK_DESCRIPTOR);
+    unsigned char *at = pb_number(descriptor, TRACK_UUID, 0);
+    at = pb_number(at, TRACK_PROCESS_ORDERING, ORDERING_EXPLICIT);
+    close_packet(writer, packet, pb_close(descriptor, at));
 }
 
 static void describe_child(struct perfetto *writer, uint64_t uuid, uint64_t parent,
@@ -384,6 +400,8 @@ struct timeline *perfetto_create(const struct run *run, FILE *out)
         .groups = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
     };
     writer->at = writer->batch = deflater_batch(writer->deflater);
+    if (run_trace(run, run->traces->len - 1)->rank >= 0)
+        order_by_rank(writer);
     /* Even a run with no calls gives a file that opens. */
     describe_process(writer, run_trace(run, 0));
     return &writer->timeline;

@@ -135,7 +135,7 @@ static uint64_t group_uuid(struct perfetto *writer, const char *name)
 {
     uint64_t uuid =
         name ? GPOINTER_TO_SIZE(g_hash_table_lookup(writer->groups, name)) : writer->process_uuid;
-    if (!uuid) {
+    if (name && !uuid) {
         uuid = ++writer->last_uuid;
         g_hash_table_insert(writer->groups, g_strdup(name), GSIZE_TO_POINTER(uuid));
         describe_child(writer, uuid, writer->process_uuid, name, false);

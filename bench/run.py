@@ -14,6 +14,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 import building
+import features
 import views
 from workloads import INSTRUMENT, NAMES, SOURCES, Workload, compile_once
 
@@ -190,7 +191,7 @@ def fixed_costs(bench: Bench) -> None:
 
 
 def main() -> None:
-    parts = ["calls", "fixed", "views", "building"]
+    parts = ["calls", "fixed", "views", "building", "annotations", "cuda"]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--build", type=Path, default=ROOT / "build", help="fntrace's build folder")
     parser.add_argument("--compiler", choices=sorted(INSTRUMENT), default="clang")
@@ -213,6 +214,11 @@ def main() -> None:
         if "views" in args.parts:
             for heads, rows in views.tables(bench, args.workloads, not args.no_uftrace):
                 print_table(heads, rows)
+        if "annotations" in args.parts:
+            print_table(["annotations", "ns added"], features.annotations(bench))
+            print_table(["added at the start", "measured"], features.rules(bench))
+        if "cuda" in args.parts and features.has_cuda():
+            print_table(["the collector, with no GPU", "measured"], features.collector(bench))
         if "building" in args.parts:
             print_table(
                 ["building and naming", "measured"], building.figures(bench.scratch, args.runs)

@@ -53,9 +53,9 @@ static bool begin_scope(struct decoder *decoder, const uint64_t *operands)
     uint32_t name;
     if (!take_name(decoder, operands[1], &name) || decoder->nesting.scope_count >= DEPTH_LIMIT)
         return false;
-    if (!operands[2])
+    if (operands[2])
         pass_wrappers(decoder, 0);
-    nesting_begin_scope(&decoder->nesting, name, operands[2], 0);
+    nesting_begin_scope(&decoder->nesting, name, !operands[2], 0);
     return true;
 }
 

@@ -242,7 +242,7 @@ enum op {
     OP_CUT,         /* the open calls and scopes are no longer recorded */
     OP_TEXT,        /* bytes, not operands: the name or the value in the next event */
     OP_OPEN_SCOPE,  /* name, bound, depth of calls: the innermost ones come before an OP_STACK */
-    OP_SCOPE,       /* ticks, name, bound to its function */
+    OP_SCOPE,       /* ticks, name, may outlast its function */
     OP_SCOPE_END,   /* ticks, scopes above it, left by a jump, a CUDA call's result */
     OP_ARGUMENT,    /* key, type, value, 1 + scopes above its own; or 0 for the next event */
     OP_CUDA_CALL,   /* ticks, name, correlation: a scope; with no name, only a launch's place */

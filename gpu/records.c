@@ -117,7 +117,8 @@ static void take_wait(const CUpti_ActivitySynchronization *wait)
         [CUPTI_ACTIVITY_SYNCHRONIZATION_TYPE_STREAM_SYNCHRONIZE] = "wait for stream",
         [CUPTI_ACTIVITY_SYNCHRONIZATION_TYPE_CONTEXT_SYNCHRONIZE] = "wait for device",
     };
-    _Static_assert(CUPTI_SYNCHRONIZATION_INVALID_VALUE == WORK_NONE, "it is written as it is");
+    _Static_assert((uint32_t)CUPTI_SYNCHRONIZATION_INVALID_VALUE == WORK_NONE,
+                   "it is written as it is");
     put(NAME_WAIT, names[(size_t)wait->type < LENGTH(names) ? wait->type : 0], NULL,
         (struct placing){ wait->correlationId, wait->start, wait->end, WORK_NONE, wait->contextId,
                           wait->streamId, 0, 0 },

@@ -66,6 +66,12 @@ bool guest_mapped_path(struct text *path, uintptr_t start, uintptr_t end);
 /* Appends `path`, after the current directory if it is relative. */
 void guest_absolute_path(struct text *text, const char *path);
 
+/* gcc copies a size whose bound it knows with an instruction that is slow to start. */
+static inline size_t size_unforeseen(size_t size_bytes)
+{
+    return arch_in_register(size_bytes);
+}
+
 /* Steps a generator whose high bits are random enough for sampling. rand() is the program's. */
 static inline uint64_t random_next(uint64_t state)
 {

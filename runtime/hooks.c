@@ -87,7 +87,8 @@ INLINE bool enter_by_rules(struct lane *lane, struct frame *frame, const struct 
 OUT_OF_LINE void finish_enter(struct lane *lane)
 {
     struct frame *frame = lane->top + 1;
-    struct entry *entry = table_probe(lane, frame->call.function);
+    bool is_hidden = frame[-1].context == CONTEXT_HIDDEN;
+    struct entry *entry = is_hidden ? NULL : table_probe(lane, frame->call.function);
     if (likely(likely(entry && !frame->detour && !entry->ruled)
                    ? enter_plainly(lane, frame, entry)
                    : enter_by_rules(lane, frame, entry))) {

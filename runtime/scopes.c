@@ -173,7 +173,7 @@ ANNOTATION_INLINE uint64_t begin(struct lane *lane, enum name_type type, struct 
     scope->site = site;
     if (label.length) {
         size_t kept = label.length < sizeof scope->text ? label.length : sizeof scope->text - 1;
-        *(char *)mempcpy(scope->text, label.text, kept) = '\0';
+        *(char *)mempcpy(scope->text, label.text, size_unforeseen(kept)) = '\0';
         if (kept < label.length)
             memcpy(scope->text + kept - 3, "...", sizeof "...");
     }
@@ -184,8 +184,11 @@ ANNOTATION_INLINE uint64_t begin(struct lane *lane, enum name_type type, struct 
 
     scope->start_ticks = annotation_now(lane);
     annotation_reserve(lane, label.text, label.length);
-    stream_append(lane, OP_SCOPE, stream_step(lane, scope->start_ticks), label.name->id,
-                  frame != NULL);
+    uint64_t step = stream_step(lane, scope->start_ticks);
+    if (likely(frame))
+        stream_append(lane, OP_SCOPE, step, label.name->id);
+    else
+        stream_append(lane, OP_SCOPE, step, label.name->id, true);
     uint64_t token = commit(lane, scope, label.name);
     if (args->type)
         annotation_put_args(lane, args, 1);

@@ -67,6 +67,8 @@ static inline enum context stack_context_in(const struct lane *lane, const struc
 /* The flags go up first: a frame that has a context must never be taken by the shortest path. */
 static inline void stack_set_context(struct frame *frame, enum context context)
 {
+    if (context && frame->context == context)
+        return;
     if (context) {
         frame->detour |= DETOUR_CONTEXT;
         frame[1].detour |= DETOUR_CONTEXT;

@@ -42,7 +42,7 @@ static void append_track(struct lane *lane)
 void stream_append_text(struct lane *lane, const char *text, size_t length)
 {
     char *body = (char *)(lane->next + 1);
-    memcpy(body, text, length <= TEXT_LIMIT_BYTES ? length : TEXT_LIMIT_BYTES);
+    memcpy(body, text, size_unforeseen(length <= TEXT_LIMIT_BYTES ? length : TEXT_LIMIT_BYTES));
     if (length > TEXT_LIMIT_BYTES) {
         length = TEXT_LIMIT_BYTES;
         body[length - 1] = body[length - 2] = body[length - 3] = '.';

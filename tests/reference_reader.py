@@ -10,6 +10,7 @@ import msgpack
 CLOCK, TRACK, STACK, FRAME, ENTER, ENTER_QUIET, EXIT, UNWIND, SAMPLE, COUNT, TALLY, STALL, WAIT = (
     range(1, 14)
 )
+CUT, TIMED_ANNOTATIONS, LEFT_OUT = 14, [17, 18, *range(20, 31)], 1 << 31
 Call = collections.namedtuple("Call", "function depth start_ns end_ns quiet")
 
 
@@ -48,7 +49,7 @@ def read_lane(trace, bodies):
     for op, operands in (event for body in bodies for event in events(body)):
         if op == CLOCK:
             (anchor, rate), ticks = operands[:2], 0
-        elif op in (ENTER, ENTER_QUIET, EXIT, UNWIND, STALL, WAIT):
+        elif op in (ENTER, ENTER_QUIET, EXIT, UNWIND, STALL, WAIT, *TIMED_ANNOTATIONS):
             ticks += operands[0]
         now = max(now, anchor + (ticks * rate >> 32))
         if op in (ENTER, ENTER_QUIET):
@@ -56,8 +57,10 @@ def read_lane(trace, bodies):
             trace.counts[operands[1]] += op == ENTER
         elif op in (EXIT, UNWIND):
             function, start, quiet = stack.pop()
-            if function:
+            if function and not function & LEFT_OUT:
                 trace.calls.append(Call(function, len(stack), start, now, quiet))
+        elif op == CUT:
+            stack = []
         elif op == STACK:
             stack = (stack + [(0, 0, False)] * operands[0])[: operands[0]]
         elif op in (COUNT, TALLY):

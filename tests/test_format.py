@@ -39,6 +39,25 @@ def test_python_reader_gets_the_same_calls(lab, case, level):
     assert stat.S_IMODE(lab.file().stat().st_mode) == 0o600
 
 
+@pytest.mark.parametrize(
+    ("source", "mode"), [("annotated.c", "crossing"), ("controlled.c", "filters")]
+)
+def test_python_reader_passes_annotations_and_calls_that_are_left_out(lab, source, mode):
+    lab.build(source)
+    lab.trace(mode, rules="skip wrap_begin")
+    trace, names = read_trace(lab.file()), names_by_offset(lab)
+    rows = {name: row for name, row in lab.rows().items() if row["type"] == "function"}
+    counts = collections.Counter()
+    for function, count in trace.counts.items():
+        counts[names[trace.functions[function][1]] if count else None] += count
+    assert +counts == {name: row["calls"] for name, row in rows.items()}
+    longest = max(trace.calls, key=lambda call: call.end_ns - call.start_ns)
+    assert (
+        longest.end_ns - longest.start_ns
+        == rows[names[trace.functions[longest.function][1]]]["max_ns"]
+    )
+
+
 @pytest.mark.parametrize("path", sorted(TESTS.glob("released/*.fntrace")), ids=lambda p: p.name)
 def test_released_trace_opens_whole(lab, path):
     expected = json.loads(path.with_suffix(".json").read_text())

@@ -11,7 +11,7 @@ import pytest
 
 from cuda import kit
 from cuda.kit import bare, of_type
-from harness import LIBDIR, ROOT, TESTS, Lab, need
+from harness import LIBDIR, PREFIX, ROOT, TESTS, Lab, need, unsanitized
 
 KERNEL_NS = 50000
 
@@ -379,3 +379,11 @@ def test_the_project_builds_without_cuda(lab):
     said = lab.run("cmake", "-S", ROOT, "-B", "b", "-DFNTRACE_CUDA=OFF").stderr
     assert "CUDA collector is left out" in said
     assert "fntrace-cuda" not in lab.run("cmake", "--build", "b", "--target", "help").stdout
+
+
+@unsanitized
+def test_the_checks_for_a_real_gpu_pass_on_the_standin(gpu):
+    report = gpu.run(
+        sys.executable, "-B", kit.HERE / "on_gpu.py", PREFIX, "out", "--standin"
+    ).stdout
+    assert report.count(": passed") == 4 and "ns added to a launch" in report

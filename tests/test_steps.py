@@ -1,6 +1,5 @@
 """Steps, epochs, the sampler and the query library."""
 
-import os
 import resource
 
 import pytest
@@ -69,9 +68,8 @@ def test_samples_and_their_counters(training):
         *["machine: user %", "process: user %", "stage decode: user %"],
     }
     pool = training.table("summary", "--by", "allocation", training.traces)["allocations"][0]
-    assert (pool["count"], pool["never_freed"], pool["peak_bytes"]) == (60, 0, 6 * 65536) or pool[
-        "peak_bytes"
-    ] == 7 * 65536
+    assert (pool["count"], pool["never_freed"]) == (60, 0)
+    assert pool["peak_bytes"] / 65536 in (6, 7)
 
 
 def test_counters_need_their_bit_and_a_program_that_lasts(lab):
@@ -81,7 +79,7 @@ def test_counters_need_their_bit_and_a_program_that_lasts(lab):
     lab.trace("delayed")
     assert of_type(lab.records(), "cpu")
     lab.trace("none")
-    assert not of_type(lab.records(), "cpu") or os.getloadavg()[0] > 4
+    assert not of_type(lab.records(), "cpu") or lab.info()["span_ns"] > 100e6
 
 
 @pytest.mark.parametrize("name", [None, "step", "iteration"])

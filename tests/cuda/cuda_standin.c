@@ -1,6 +1,6 @@
 /* Stands in for CUDA's runtime and driver, so that programs built by nvcc run without a GPU. It
- * runs no kernel: each takes STANDIN_KERNEL_NS on its stream. STANDIN_FIRST_ID is the first
- * correlation id. */
+ * runs no kernel: each takes STANDIN_KERNEL_NS on its stream, and up to STANDIN_JITTER_NS more.
+ * STANDIN_FIRST_ID is the first correlation id. */
 #include "standin.h"
 
 #include <cuda_runtime_api.h>
@@ -52,7 +52,7 @@ static struct {
 } kernels[LIMIT];
 static struct allocation *allocations[LIMIT];
 static uint32_t last_id;
-static uint64_t kernel_ns;
+static uint64_t kernel_ns, jitter_ns;
 static __thread uint32_t device;
 static __thread struct node configured;
 static __thread cudaStream_t configured_stream;
@@ -66,6 +66,7 @@ static void initialize(void)
     const char *tool = getenv("CUDA_INJECTION64_PATH");
     last_id = (uint32_t)standin_setting("STANDIN_FIRST_ID", 1) - 1;
     kernel_ns = standin_setting("STANDIN_KERNEL_NS", 50000);
+    jitter_ns = standin_setting("STANDIN_JITTER_NS", 0);
     /* The driver may call it more than once. */
     for (int i = 0; tool && i < 2; i++)
         ((int (*)(void))dlsym(dlopen(tool, RTLD_NOW), "InitializeInjection"))();
@@ -109,7 +110,7 @@ static void end(const struct call *call)
 {
     if (cupti)
         CUPTI(standin_call)
-        (call->domain, call->id, CUPTI_API_EXIT, call->correlation, (int)call->result);
+    (call->domain, call->id, CUPTI_API_EXIT, call->correlation, (int)call->result);
 }
 
 #define CALL_AS(variable, domain, name, correlation) \
@@ -145,7 +146,8 @@ static void run(const struct node *node, cudaStream_t stream, uint32_t correlati
         stream->capture->nodes[stream->capture->count++] = *node;
         return;
     }
-    uint64_t length_ns = node->kernel ? kernel_ns : node->bytes / BYTES_PER_NS + 1000;
+    uint64_t length_ns = node->kernel ? kernel_ns + (jitter_ns ? (uint64_t)random() % jitter_ns : 0)
+                                      : node->bytes / BYTES_PER_NS + 1000;
     uint64_t start_ns = enqueue(stream, length_ns);
     bool latency = cupti && CUPTI(standin_has_latency)();
     kernel_record kernel = { CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL,

@@ -1,6 +1,7 @@
 /* Decodes scopes, marks, activities, counters and the other events that are not calls. */
 #include "format/categories.h"
 #include "format/decoder.h"
+#include "format/switches.h"
 
 /* A scope that begins or ends this shortly before a call returns does so after the call: such a
  * call only wraps the annotation. */
@@ -276,6 +277,8 @@ bool decoder_take_annotation(struct decoder *decoder, enum op op, const uint16_t
     }
     if (op == OP_WORK)
         return take_work(decoder, event);
+    if (op == OP_SWITCHES)
+        return switches_add(decoder->switches, decoder->trace, event);
     if (op >= OPS || !event_operands(event, operands))
         return false;
     if (op == OP_ARGUMENT)

@@ -15,6 +15,9 @@
 #define FIRST_USER_BIT 16
 #define CATEGORY_USER (UINT64_MAX << FIRST_USER_BIT)
 
+/* Programs that are shorter than this do not pay for sampling `counters` and `waits`. */
+#define SAMPLING_DELAY_NS 100000000
+
 #define LEVEL_FUNCTIONS 2
 #define LEVEL_QUIET 3
 

@@ -39,6 +39,7 @@ struct decoder {
     uint64_t last_correlation;
     struct join *gathering;  /* takes the OP_WORK events, or NULL */
     struct join *join;       /* NULL unless device work is wanted, and is there */
+    struct spool *switches;  /* takes the OP_SWITCHES events, or NULL */
     struct derived *derived; /* NULL while the end is looked for */
 };
 

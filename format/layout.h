@@ -143,6 +143,8 @@ struct request {
     uint32_t level, parts, asked, served;
 };
 
+enum unwatched_cause { UNWATCHED_SECCOMP = 4096, UNWATCHED_NO_ROOM, UNWATCHED_TOO_BUSY };
+
 /* Body of the one BLOCK_STATUS. */
 struct status {
     uint64_t size_bytes; /* the file is at least this long unless it was cut */
@@ -162,6 +164,11 @@ struct status {
     uint64_t dropped_work, untimed_work;
     uint32_t work_lane; /* 1 more than the number of the lane that holds OP_WORK; or 0 */
     uint32_t sampler_failed;
+    uint32_t switch_lane; /* as `work_lane`, for OP_SWITCHES */
+    uint32_t switch_overflows;
+    uint64_t lost_switches;
+    uint32_t unwatched_threads;
+    uint32_t unwatched_cause; /* of the last: an error number, or enum unwatched_cause */
 };
 
 /* A function id with this bit is a call that rules or the filter leave out. */
@@ -257,6 +264,7 @@ enum op {
     OP_FIGURE,      /* ticks, enum step_figure, value */
     OP_CPU,         /* ticks, stage, enum cpu_owner, tid, user us, system us */
     OP_WORK,        /* enum work_operand */
+    OP_SWITCHES,    /* enum switches_operand */
     OPS
 };
 
@@ -291,8 +299,14 @@ enum work_operand {
     WORK_OPERAND_LIMIT = WORK_DETAILS + 14
 };
 
+enum thread_state { THREAD_RUNNING = 1, THREAD_BLOCKED, THREAD_PREEMPTED, THREAD_UNKNOWN };
+#define THREAD_STATE_BITS 3
+
+/* From SWITCHES_FIRST on, each is a change: ns since the last << THREAD_STATE_BITS | new state. */
+enum switches_operand { SWITCHES_TID, SWITCHES_NS, SWITCHES_FIRST, SWITCHES_OPERAND_LIMIT = 34 };
+
 #define OP_OPERAND_LIMIT 6
-/* Any event but OP_TEXT and OP_WORK fits in the first, and those in the second. */
+/* OP_TEXT, OP_WORK and OP_SWITCHES fit in the second, and any other event in the first. */
 #define EVENT_LIMIT_WORDS 32
 #define LONG_EVENT_LIMIT_WORDS 255
 #define TEXT_LIMIT_BYTES 500
@@ -306,6 +320,7 @@ enum track_kind {
     TRACK_ACTIVITY,
     TRACK_USER,
     TRACK_DEVICE,
+    TRACK_OFF_CPU, /* a timeline's, directly after its thread */
     TRACK_KINDS
 };
 

@@ -1,5 +1,6 @@
 /* Decodes each lane's blocks in order, and ends it with what its state block and ledger add. */
 #include "format/decoder.h"
+#include "format/switches.h"
 #include "format/window.h"
 
 /* Below this, the ticks of a batch of short events times the rate fit in 64 bits. */
@@ -314,7 +315,7 @@ static void take_lane(struct decoder *decoder, const struct lane_index *lane)
     struct trace *trace = decoder->trace;
     const struct extent *blocks = (const struct extent *)lane->blocks->data;
     size_t oldest = lane_first_block(trace, lane), first = oldest, end = lane->blocks->len;
-    if (decoder->skips)
+    if (decoder->skips && !decoder->switches)
         window_narrow(decoder->ahead, lane, &first, &end);
     uint32_t expected = first > oldest ? blocks[first].sequence : 0;
     bool whole = true;
@@ -394,11 +395,30 @@ static bool gather_work(struct decoder *decoder, bool wanted, GError **error)
     return !join || join_close(join, error);
 }
 
+static bool holds_switches(const struct trace *trace, const struct lane_index *lane)
+{
+    return lane->number + 1 == trace->status.switch_lane;
+}
+
+/* A thread may have been blocked since long before the selected time, so no block is skipped. */
+static bool gather_switches(struct decoder *decoder, bool wanted, GError **error)
+{
+    struct trace *trace = decoder->trace;
+    decoder->switches = wanted && trace->status.switch_lane ? switches_create() : NULL;
+    for (unsigned i = 0; trace->status.switch_lane && i < trace->lanes->len; i++) {
+        if (holds_switches(trace, trace->lanes->pdata[i]))
+            take_lane(decoder, trace->lanes->pdata[i]);
+    }
+    trace->switches = g_steal_pointer(&decoder->switches);
+    return !trace->switches || spool_close(trace->switches, error);
+}
+
 static void take_tracks(struct decoder *decoder)
 {
     struct trace *trace = decoder->trace;
     for (unsigned i = 0; i < trace->lanes->len; i++) {
-        if (!holds_work(trace, trace->lanes->pdata[i]))
+        if (!holds_work(trace, trace->lanes->pdata[i]) &&
+            !holds_switches(trace, trace->lanes->pdata[i]))
             take_lane(decoder, trace->lanes->pdata[i]);
     }
     if (decoder->join) {
@@ -453,7 +473,8 @@ bool trace_replay(struct trace *trace, struct sink *sink, GError **error)
     struct decoder *decoder = decoder_create(trace);
     decoder->skips = sink->wants_window && window_can_skip(trace);
     decoder->derived = derived_create(trace);
-    bool done = gather_work(decoder, sink->take_detail, error);
+    bool done = gather_switches(decoder, sink->wants_switches, error) &&
+                gather_work(decoder, sink->take_detail, error);
     decoder->nesting.sink = sink;
     if (done) {
         take_tracks(decoder);
@@ -462,6 +483,7 @@ bool trace_replay(struct trace *trace, struct sink *sink, GError **error)
     }
 
     g_clear_pointer(&decoder->join, join_destroy);
+    spool_clear(&trace->switches);
     derived_destroy(decoder->derived);
     decoder_destroy(decoder);
     return done;

@@ -64,6 +64,7 @@ struct sink {
     bool wants_devices;
     /* It has no use for what lies outside a trace's `from_ns` and `to_ns`, which may be skipped. */
     bool wants_window;
+    bool wants_switches; /* see switches.h */
 };
 
 /* The last time at which the process is known to have lived. */

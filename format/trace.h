@@ -54,7 +54,8 @@ struct trace {
 
     struct catalog *catalog; /* the run's */
     struct facts facts;
-    uint64_t first_serial; /* of its device work */
+    uint64_t first_serial;  /* of its device work */
+    struct spool *switches; /* see switches.h; NULL unless a replay has gathered them */
     struct status status;
     uint64_t status_offset; /* of that block's body; 0 if it is missing */
     GArray *kept;           /* struct extent: the records and ledgers that a seal copies */

@@ -27,7 +27,7 @@ add_library(fntrace-core OBJECT
   follow.c gauges.c guest.c helper.c host.c job.c spool.c lane.c module.c names.c namespaces.c output.c
   pool.c progress.c quiet.c repair.c ring.c rules.c run.c sampler.c samples.c scopes.c session.c
   settings.c snapshot.c stack.c standing.c stream.c table.c text.c thread.c ticker.c usage.c vdso.c
-  worker.c ../format/record.c)
+  blocking.c switch_ring.c switches.c worker.c ../format/record.c)
 
 set(shared_sources hooks.c interpose.c jumps.c $<TARGET_OBJECTS:fntrace-core>)
 function(make_shared_runtime target)
@@ -63,6 +63,11 @@ function(add_runtime_module target)
 endfunction()
 add_runtime_module(fntrace-heap heap.c)
 target_compile_options(fntrace-heap PRIVATE -fno-builtin)
+add_runtime_module(fntrace-waits waits_io.c waits_locks.c)
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
+  target_link_options(fntrace-waits PRIVATE
+    -Wl,--version-script=${CMAKE_CURRENT_SOURCE_DIR}/waits.map)
+endif()
 
 # Here, because it needs the runtime's flags.
 add_subdirectory(../gpu gpu)

@@ -1,6 +1,7 @@
 /* Records any enter or exit: finds its lane, catches up with the tick and repairs the stack. */
 #include "runtime/calls.h"
 
+#include "runtime/blocking.h"
 #include "runtime/copies.h"
 #include "runtime/fiber.h"
 #include "runtime/file.h"
@@ -68,6 +69,8 @@ static inline bool begin_visit(struct visit *visit, const struct call *call, boo
     if (unlikely(lane->generation != session.generation) && !lane_inherit(lane))
         return false;
     lane_enter(lane, call->sp);
+    if (unlikely(blocking_timed.lane == lane))
+        blocking_interrupt();
     /* After a jump, a sample must wait until the calls that it left are off the stack. */
     if (unlikely(lane->jump_ticks))
         table_notice_unloads(lane);

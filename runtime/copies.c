@@ -2,6 +2,7 @@
 #include "runtime/copies.h"
 
 #include "runtime/annotation.h"
+#include "runtime/blocking.h"
 #include "runtime/control.h"
 #include "runtime/cuda.h"
 #include "runtime/fiber.h"
@@ -85,6 +86,8 @@ __attribute__((used)) static const struct entry_points own_entry_points = {
     .attach_collector = cuda_attach,
     .put_work = cuda_put_work,
     .count_losses = cuda_count_losses,
+    .blocking_begin = blocking_begin,
+    .blocking_end = blocking_end,
 };
 
 /* The note holds the distance from its contents to the entry points. */

@@ -9,6 +9,7 @@
 #include <pthread.h>
 
 struct annotation;
+struct blocking;
 struct collector;
 struct name;
 struct record;
@@ -63,6 +64,8 @@ struct entry_points {
     void (*attach_collector)(const struct collector *collector);
     void (*put_work)(const struct name *name, uint64_t *operands, size_t count);
     void (*count_losses)(uint64_t dropped, uint64_t untimed);
+    void (*blocking_begin)(struct blocking *call, const void *frame);
+    void (*blocking_end)(const struct blocking *call);
 };
 
 extern const struct entry_points *copies_known_leader;

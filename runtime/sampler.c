@@ -8,6 +8,7 @@
 #include "runtime/progress.h"
 #include "runtime/samples.h"
 #include "runtime/session.h"
+#include "runtime/switches.h"
 #include "runtime/usage.h"
 #include "runtime/worker.h"
 
@@ -16,8 +17,6 @@
 #include <sys/prctl.h>
 
 #define SECOND_NS 1000000000ULL
-/* Programs that are shorter than this do not pay for the thread. */
-#define COUNTERS_DELAY_NS 100000000
 /* Sampling takes at most one part in so many of a core, however many threads there are. */
 #define REST_FACTOR 50
 
@@ -34,6 +33,7 @@ void sampler_reset(void)
 {
     sampler = (__typeof__(sampler)){ 0 };
     samples_reset();
+    switches_reset();
 }
 
 static bool change_phase(int from, int to)
@@ -51,9 +51,10 @@ static bool wants_counters(void)
     return LOAD(session.settings.filter) & CATEGORY_COUNTERS;
 }
 
-static bool counters_are_due(void)
+static bool is_due(uint64_t categories)
 {
-    return wants_counters() && (gauges_exist() || now_ns() - session.start_ns >= COUNTERS_DELAY_NS);
+    return (LOAD(session.settings.filter) & categories) &&
+           (gauges_exist() || now_ns() - session.start_ns >= SAMPLING_DELAY_NS);
 }
 
 static void take_sample(const struct usage *usage)
@@ -62,7 +63,7 @@ static void take_sample(const struct usage *usage)
         return;
     samples_begin();
     gauges_sample();
-    if (counters_are_due())
+    if (is_due(CATEGORY_COUNTERS))
         usage_sample(usage);
 }
 
@@ -99,8 +100,10 @@ static int sampler_thread(void *unused)
             uint64_t rest_ns = (clock_system_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_ns) * REST_FACTOR;
             due_ns = start_ns + (rest_ns > interval_ns ? rest_ns : interval_ns);
         }
-        sleep_until(sampling ? due_ns : UINT64_MAX, asked);
+        uint64_t round_ns = switches_tend(start_ns);
+        sleep_until(sampling && due_ns < round_ns ? due_ns : round_ns, asked);
     }
+    switches_stop();
     if (LOAD(sampler.phase) == LEAVING)
         take_sample(&usage);
     STORE(sampler.phase, ABSENT);
@@ -134,7 +137,8 @@ void sampler_tend(void)
         return;
     control_poll();
     if (LOAD(sampler.phase) == ABSENT &&
-        (follow_root_context() != CONTEXT_PLAIN || gauges_exist() || counters_are_due()))
+        (follow_root_context() != CONTEXT_PLAIN || gauges_exist() ||
+         is_due(CATEGORY_COUNTERS | CATEGORY_WAITS)))
         start();
 }
 

@@ -1,4 +1,4 @@
-/* The sampler's lane. Writing to it uses nothing of libc, and a failure only loses samples. */
+/* The sampler's lanes. Writing to them uses nothing of libc, and a failure only loses samples. */
 #pragma once
 
 #include "runtime/names.h"
@@ -13,3 +13,5 @@ void samples_put_gauge(const struct name *name, int64_t value);
 /* `stage` may be NULL. */
 void samples_put_cpu(const struct name *stage, enum cpu_owner owner, int tid, uint64_t user_us,
                      uint64_t system_us);
+/* False if they are lost. */
+bool samples_put_switches(const uint64_t *operands, size_t count);

@@ -236,6 +236,22 @@ uint64_t scopes_begin_cuda(const struct name *name, uint64_t correlation, uintpt
     return token;
 }
 
+void scopes_put_past(struct lane *lane, struct fntrace_text_ literal,
+                     const struct fntrace_arg_ *args, uint64_t start_ticks)
+{
+    const struct name *name = literals_find(lane, NAME_SCOPE, literal, annotation_kind(args));
+    struct scope *scope = name ? prepare(lane, true) : NULL;
+    if (!scope)
+        return;
+    scope->frame = NULL;
+    stream_reveal(lane, start_ticks);
+    uint64_t step = stream_advance(lane, start_ticks);
+    stream_append(lane, OP_SCOPE, step, name->id, true);
+    commit(lane, scope, name);
+    annotation_put_args(lane, args, 1);
+    end(lane, lane->scope_count - 1, false, 0, stream_now(lane));
+}
+
 /* One more than its index; 0 if the lane has no such scope. */
 ANNOTATION_INLINE uint32_t find(const struct lane *lane, uint64_t token)
 {

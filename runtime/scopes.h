@@ -18,6 +18,9 @@ uint64_t scopes_begin_nvtx(struct fntrace_text_ text, const struct fntrace_arg_ 
 uint64_t scopes_begin_cuda(const struct name *name, uint64_t correlation, uintptr_t sp);
 void scopes_add_args(uint64_t token, const struct fntrace_arg_ *args, uintptr_t sp);
 void scopes_end(uint64_t token, uint64_t result, uintptr_t sp);
+/* A whole scope that ends now. It starts no earlier than the lane's last event. */
+void scopes_put_past(struct lane *lane, struct fntrace_text_ literal,
+                     const struct fntrace_arg_ *args, uint64_t start_ticks);
 
 /* Ends those that other threads have asked to end. */
 void scopes_end_strays(struct lane *lane);

@@ -7,12 +7,14 @@ import pytest
 from harness import ROOT, TESTS
 
 FORMATS = ["perfetto", "chrome"]
+# A run that lasts long enough would also have slices for its time off the CPU.
+ONLY_CALLS = {"level": 3, "filter": "all,-waits"}
 
 
 @pytest.mark.parametrize("form", FORMATS)
 def test_every_call_is_a_slice_of_its_length_and_depth(lab, form):
     lab.build("model.cpp")
-    lab.trace(3, 2, 3000, level=3)
+    lab.trace(3, 2, 3000, **ONLY_CALLS)
     by_name, by_depth, threads = lab.perfetto(
         "select name, count(*), max(dur) from slice group by name",
         "select depth, count(*) from slice group by depth",
@@ -43,7 +45,7 @@ def test_source_locations(lab):
 @pytest.mark.parametrize("budget", [3, 100, 5000, 20000])
 def test_budget_keeps_every_call_and_all_busy_time(lab, budget, form):
     lab.build("model.cpp")
-    lab.trace(5, 2, 20000, level=3)
+    lab.trace(5, 2, 20000, **ONLY_CALLS)
     rows = lab.rows()
     [[[slices, calls, merged]], [[busy]]] = lab.perfetto(
         """select count(*), sum(coalesce(n, 1)), sum(n) from (select coalesce(
@@ -60,7 +62,7 @@ def test_budget_keeps_every_call_and_all_busy_time(lab, budget, form):
 
 def test_default_budget(lab):
     lab.build("small.c")
-    lab.trace(1_500_000, level=3)
+    lab.trace(1_500_000, **ONLY_CALLS)
     said = lab.view("convert", "-o", "/dev/null", lab.traces).stderr
     assert int(re.search(r"\(([\d,]+) slices\)", said)[1].replace(",", "")) <= 2_000_000
     assert "(3,000,001 slices)" in lab.view("--max-slices", 0, "-o", "/dev/null", lab.traces).stderr
@@ -68,7 +70,7 @@ def test_default_budget(lab):
 
 def test_depth_is_folded(lab):
     lab.build(TESTS / "cases/deep_recursion/main.c")
-    lab.trace(level=3)
+    lab.trace(**ONLY_CALLS)
     [[[depth, calls]], [[longest]]] = lab.perfetto(
         "select max(depth), sum(coalesce(extract_arg(arg_set_id, 'debug.calls'), 1)) from slice",
         "select dur from slice where name = 'diver'",

@@ -63,7 +63,8 @@ def test_counts_equal_a_counting_hook(lab, name, cc):
         assert len(expected) > 200 and own_calls(lab) == expected
         assert all(path.startswith("main") for path in lab.paths())
         [[[roots]]] = lab.perfetto(
-            "select count(*) from slice where depth = 0 and name not glob '[[]tick*'",
+            "select count(*) from slice where depth = 0 and name not glob '[[]tick*'"
+            " and category is not 'off-cpu'",
             options=["--max-slices", 300_000],
         )
         assert roots == 1

@@ -19,7 +19,7 @@ add_compiler_wrapper(trace-fortran gfortran TRACE_FC prog.f90 0)
 add_executable(trace-run trace-run.c installation.c ../runtime/settings.c ../runtime/text.c)
 target_link_libraries(trace-run PRIVATE PkgConfig::GLIB)
 target_compile_definitions(trace-run PRIVATE RUNTIME_NAME="$<TARGET_SONAME_FILE_NAME:fntrace>"
-  HEAP_NAME="$<TARGET_FILE_NAME:fntrace-heap>")
+  HEAP_NAME="$<TARGET_FILE_NAME:fntrace-heap>" WAITS_NAME="$<TARGET_FILE_NAME:fntrace-waits>")
 
 add_library(fntrace-views STATIC
   view/chrome.c view/command.c view/convert.c view/destination.c view/info.c view/notes.c
@@ -30,7 +30,7 @@ target_sources(fntrace-views PRIVATE
   view/branches.c view/calls.c view/histogram.c view/json.c view/labels.c view/rows.c
   view/table_text.c view/terminal.c view/progress.c view/replay.c view/slowest.c view/longest.c
   view/diff.c view/export.c view/records.c view/record_files.c view/pprof.c view/report.c
-  view/open.c view/relay.c view/census.c view/deflater.c)
+  view/open.c view/relay.c view/census.c view/off_cpu.c view/deflater.c)
 # report.c takes these in with .incbin.
 target_compile_definitions(fntrace-views PUBLIC REPORT_FOLDER="${CMAKE_CURRENT_SOURCE_DIR}/view/report")
 file(GLOB report_files view/report/*)

@@ -18,7 +18,7 @@
 static const int passed_on[] = { SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM };
 
 static struct settings settings;
-static gboolean heap;
+static gboolean heap, waits;
 static volatile sig_atomic_t child;
 
 static gboolean take_setting(const char *option, const char *value, void *unused, GError **error)
@@ -38,9 +38,10 @@ static bool parse_options(int *argc, char ***argv, bool *version, GError **error
     gboolean wants_version = false;
     GOptionEntry entries[SETTING_LIMIT] = {
         { "version", 0, 0, G_OPTION_ARG_NONE, &wants_version, "print the version", NULL },
-        { "heap", 0, 0, G_OPTION_ARG_NONE, &heap, "record malloc, new and their kin", NULL }
+        { "heap", 0, 0, G_OPTION_ARG_NONE, &heap, "record malloc, new and their kin", NULL },
+        { "waits", 0, 0, G_OPTION_ARG_NONE, &waits, "record the libc calls that block", NULL },
     };
-    GOptionEntry *entry = entries + 2;
+    GOptionEntry *entry = entries + 3;
     for (const struct setting *setting = setting_table; setting->variable; setting++) {
         bool is_flag = setting->is_flag;
         *entry++ = (GOptionEntry){
@@ -113,6 +114,8 @@ static char **program_environment(const char *libraries, const char *list_path)
         environment = append_variable(environment, "LD_LIBRARY_PATH", libraries);
     if (heap)
         environment = preload(environment, libraries, HEAP_NAME, true);
+    if (waits)
+        environment = preload(environment, libraries, WAITS_NAME, true);
     environment = preload(environment, libraries, RUNTIME_NAME, false);
     /* Without this, gcc's ASan ends the program because a preloaded library comes before it. */
     return append_variable(environment, "ASAN_OPTIONS", "verify_asan_link_order=0");

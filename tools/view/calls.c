@@ -17,6 +17,10 @@ enum {
     P99,
     MAX_NS,
     GPU,
+    OFF_CPU,
+    BLOCKED,
+    PREEMPTED,
+    OFF_CPU_PARTIAL,
     ESTIMATED,
     SELF_ESTIMATED,
     TIMED_CALLS,
@@ -50,6 +54,10 @@ static const struct column columns[COLUMNS + 1] = {
     [P99] = { "p99_ns", "P99", COLUMN_DURATION, 4 },
     [MAX_NS] = { "max_ns", "MAX", COLUMN_DURATION, 2 },
     [GPU] = { "gpu_ns", "GPU", COLUMN_DURATION, 0 },
+    [OFF_CPU] = { "off_cpu_ns", "OFF CPU", COLUMN_DURATION, 1 },
+    [BLOCKED] = { "blocked_ns", NULL, COLUMN_DURATION, 0 },
+    [PREEMPTED] = { "preempted_ns", "PREEMPTED", COLUMN_DURATION, 7 },
+    [OFF_CPU_PARTIAL] = { "off_cpu_partial", NULL, COLUMN_BOOL, 0 },
     [ESTIMATED] = { "estimated", NULL, COLUMN_BOOL, 0 },
     [SELF_ESTIMATED] = { "self_estimated", NULL, COLUMN_BOOL, 0 },
     [TIMED_CALLS] = { "timed_calls", NULL, COLUMN_COUNT, 0 },
@@ -122,6 +130,20 @@ static void set_figures(struct cell *cells, const struct row *row, uint64_t all_
     cells[UNWOUND] = cell_number(row->unwound_calls);
 }
 
+/* The self time of a quiet function is an estimate, which its measured part must not exceed. */
+static void set_off_cpu(struct cell *cells, const struct row *row)
+{
+    const struct off_cpu *off = &row->off_cpu;
+    uint64_t blocked_ns = MIN(off->blocked_ns, row->self_ns);
+    uint64_t preempted_ns = MIN(off->preempted_ns, row->self_ns - blocked_ns);
+    bool knows = blocked_ns + preempted_ns || (!off->is_partial && row_knows(row, row->self_ns));
+    char mark = (char)(off->is_partial ? '>' : cells[SELF].mark);
+    cells[OFF_CPU] = cell_marked(cell_number_if(knows, blocked_ns + preempted_ns), mark);
+    cells[BLOCKED] = cell_marked(cell_number_if(knows, blocked_ns), mark);
+    cells[PREEMPTED] = cell_marked(cell_number_if(knows, preempted_ns), mark);
+    cells[OFF_CPU_PARTIAL] = cell_number(off->is_partial);
+}
+
 /* `track` is the last of the part, or NULL for the whole run. */
 static void add_rows(struct filler *filler, const struct profile *profile,
                      const struct track *track)
@@ -145,6 +167,8 @@ static void add_rows(struct filler *filler, const struct profile *profile,
             [THREAD] = cell_text(thread),
         };
         set_figures(cells, row, all_ns);
+        if (filler->part.wants_off_cpu)
+            set_off_cpu(cells, row);
         if (track) {
             cells[RANK] = cell_number_if(track->trace->rank >= 0, (uint64_t)track->trace->rank);
             cells[PID] = cell_number(track->trace->pid);
@@ -217,6 +241,7 @@ static bool fill(struct filler *filler, GError **error)
     filler->slowest = slowest;
     filler->part.take_part = take_part;
     filler->part.part = compares_ranks ? PART_RANK : calls_part;
+    filler->part.wants_off_cpu = off_cpu_is_recorded(table->run);
     bool done = profile_build(&filler->part, table->run, error);
     profile_deinit(&filler->part);
     filler->whole->has_work = filler->part.has_work;
@@ -233,6 +258,11 @@ static bool fill(struct filler *filler, GError **error)
             "  Their MIN and percentiles are those of the calls that were timed.\n"
             "> At least: a cheap function's MAX may miss calls under 1 ms.\n"
             "  TRACE_LEVEL=3 times every call.\n");
+    if (filler->part.wants_off_cpu)
+        g_string_append(
+            table->legend,
+            "OFF CPU is the part of SELF in which the thread was blocked or preempted.\n"
+            "> At least: the thread was not watched all the time, as in the first 100 ms.\n");
     if (filler->has_unfinished)
         g_string_append(
             table->legend,

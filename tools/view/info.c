@@ -3,6 +3,7 @@
 #include "tools/view/census.h"
 #include "tools/view/command.h"
 #include "tools/view/notes.h"
+#include "tools/view/off_cpu.h"
 #include "tools/view/table.h"
 #include "tools/view/words.h"
 
@@ -87,6 +88,9 @@ static void print_process(const struct trace *trace)
                    name, words_bytes((double)device->memory_bytes, "").text,
                    device->multiprocessors, device->major, device->minor);
     }
+    g_autofree char *off_cpu = off_cpu_describe(trace);
+    if (off_cpu)
+        print_line("  off CPU   %s", off_cpu);
     print_line("  end       %s", ending);
 }
 
@@ -194,10 +198,10 @@ static json_t *devices_json(const GArray *devices)
 
 static json_t *process_json(const struct trace *trace)
 {
-    g_autofree char *ending = notes_ending(trace);
+    g_autofree char *ending = notes_ending(trace), *off_cpu = off_cpu_describe(trace);
     const struct status *status = &trace->status;
     return json_pack(
-        "{so so so so so so so so so so so so so so so so sb sb sb sb so so so so}", "rank",
+        "{so so so so so so so so so so so so so so so so sb sb sb sb so so so so so}", "rank",
         json_figure_if(trace->rank >= 0, (uint64_t)trace->rank), "devices",
         devices_json(trace->facts.devices), "dropped_gpu_records",
         json_figure(status->dropped_work), "untimed_gpu_records", json_figure(status->untimed_work),
@@ -211,7 +215,7 @@ static json_t *process_json(const struct trace *trace)
         trace->damage->len > 0, "end", json_text(ending), "stopped_after_ns",
         json_figure_if(status->stopped.ns, status->stopped.ns - trace->start_ns), "stop_reason",
         json_text(status->stopped.ns ? stop_reason_text(status->stop_reason) : NULL), "buffered",
-        json_text(trace->buffered_for));
+        json_text(trace->buffered_for), "off_cpu", json_text(off_cpu));
 }
 
 static void print_table(struct table *table, const GArray *threads, const struct figures *sum)

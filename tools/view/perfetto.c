@@ -146,6 +146,10 @@ static uint64_t group_uuid(struct perfetto *writer, const char *name)
 static void describe_track(struct perfetto *writer, const struct track *track)
 {
     g_autofree char *name = words_track(track);
+    if (track->kind == TRACK_OFF_CPU) {
+        describe_child(writer, writer->timeline.track, writer->timeline.track - 1, name, false);
+        return;
+    }
     if (track->kind != TRACK_THREAD) {
         g_autofree char *device = track->kind == TRACK_DEVICE
                                       ? facts_device_name(&track->trace->facts, track->device)

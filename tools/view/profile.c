@@ -41,6 +41,7 @@ struct builder {
     struct by_function *functions;
     uint32_t function_count;
     struct track track;
+    struct off_cpu_meter meter;
     struct relay relay;
 };
 
@@ -199,7 +200,7 @@ static struct frame *grow_frames(struct builder *builder)
     return builder->frames + depth;
 }
 
-/* Compiled twice, since it runs for every event. */
+/* Compiled for each use, since it runs for every event. */
 __attribute__((always_inline)) static inline void
 take_events(struct builder *builder, const struct event *events, size_t event_count, bool by_path)
 {
@@ -248,11 +249,32 @@ take_events(struct builder *builder, const struct event *events, size_t event_co
     builder->top = top;
 }
 
+/* Takes them in runs, between which the innermost call may have been off the CPU. */
+static void take_metered(struct builder *builder, const struct event *events, size_t event_count)
+{
+    struct profile *profile = builder->profile;
+    for (const struct event *end = events + event_count; events < end; events += event_count) {
+        struct off_cpu *innermost =
+            builder->top == builder->frames ? NULL : &profile->rows[builder->top->row].off_cpu;
+        event_count = off_cpu_measure(&builder->meter, innermost, events, (size_t)(end - events));
+        take_events(builder, events, event_count, false);
+        for (size_t i = 0; builder->meter.stretch.state == THREAD_UNKNOWN && i < event_count; i++) {
+            uint32_t index = events[i].kind == EVENT_ENTER
+                                 ? builder->functions[events[i].function].row
+                                 : GROUP_NONE;
+            if (index != GROUP_NONE)
+                profile->rows[index].off_cpu.is_partial = true;
+        }
+    }
+}
+
 static void take_relayed(void *owner, const struct event *events, size_t event_count)
 {
     struct builder *builder = owner;
     if (builder->profile->paths)
         take_events(builder, events, event_count, true);
+    else if (builder->profile->wants_off_cpu)
+        take_metered(builder, events, event_count);
     else
         take_events(builder, events, event_count, false);
     for (size_t i = 0; builder->track.kind >= TRACK_ACTIVITY && i < event_count; i++) {
@@ -361,6 +383,7 @@ static void begin_track(struct sink *sink, const struct track *track)
                  (part == PART_RANK && last->rank != track->trace->rank)))
         end_part(builder);
     builder->track = *track;
+    builder->meter = (struct off_cpu_meter){ stretch_first(track), 0 };
     g_array_set_size(builder->split_ns, 0);
 }
 
@@ -397,6 +420,7 @@ struct sink *profile_begin(struct profile *profile, struct catalog *catalog)
                           .shares = g_hash_table_new_full(hash_share, g_int64_equal, g_free, NULL),
                           .split_ns = g_array_new(false, false, sizeof(uint64_t)) };
     profile->used = g_array_new(false, false, sizeof(uint32_t));
+    builder->sink.wants_switches = profile->wants_off_cpu;
     relay_init(&builder->relay, take_relayed, builder);
     return &builder->sink;
 }

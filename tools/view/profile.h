@@ -7,6 +7,7 @@
 
 #include "format/run.h"
 #include "tools/view/histogram.h"
+#include "tools/view/off_cpu.h"
 #include "tools/view/paths.h"
 
 /* In place of a group: the call is passed over, and its time stays its caller's own. */
@@ -22,6 +23,7 @@ struct row {
     uint64_t sampled_ns;      /* of the quiet calls that these are the nearest timed caller of */
     uint64_t gpu_ns;          /* launched from within; by path, only the work's own row has it */
     struct histogram lengths; /* of the timed calls; not kept by path */
+    struct off_cpu off_cpu;   /* if the profile wants that */
     uint32_t unfinished_calls, unwound_calls;
     uint32_t open; /* calls in progress */
     bool seen, has_length, has_quiet, has_quiet_child, is_cut;
@@ -39,6 +41,7 @@ struct profile {
     /* Gets the rows of each part in turn, with its last track. They are then cleared. */
     void (*take_part)(struct profile *profile, const struct track *track);
     enum profile_part part;
+    bool wants_off_cpu; /* not by path */
 
     struct row *rows;
     size_t row_count;

@@ -3,6 +3,7 @@
 
 #include "format/work.h"
 #include "tools/view/extras.h"
+#include "tools/view/off_cpu.h"
 #include "tools/view/words.h"
 
 /* Thresholds are the lower bounds of these buckets, eight to each power of two. */
@@ -140,7 +141,8 @@ bool slices_plan(struct run *run, uint64_t budget, struct slice_report *report, 
                                    .take_detail = plan_detail,
                                    .wants_devices = true };
     planner->catalog = &run->catalog;
-    if (!run_replay(run, &planner->sink, error))
+    struct off_cpu_tracks off_cpu;
+    if (!run_replay(run, off_cpu_tracks_init(&off_cpu, &run->catalog, &planner->sink), error))
         return false;
     report->flow_stride += planner->flow_ends * FLOW_SHARE / budget;
     planner->firsts += planner->flow_ends / report->flow_stride +
@@ -349,7 +351,8 @@ bool slices_write(struct run *run, struct timeline *timeline, struct slice_repor
     merger->arrows = g_array_new(false, false, sizeof(struct arrow));
     merger->arguments = g_byte_array_new();
     merger->extras = extras_create(timeline, &run->catalog, report);
-    bool done = run_replay(run, &merger->sink, error);
+    struct off_cpu_tracks off_cpu;
+    bool done = run_replay(run, off_cpu_tracks_init(&off_cpu, &run->catalog, &merger->sink), error);
     end_process(merger);
     if (merger->error)
         g_propagate_error(done ? error : NULL, merger->error);

@@ -124,7 +124,7 @@ char *words_arguments(struct arguments list)
 const char *words_track_kind(enum track_kind kind)
 {
     static const char *const texts[TRACK_KINDS] = { "thread",   "fiber", "signal", "service",
-                                                    "activity", "user",  "device" };
+                                                    "activity", "user",  "device", "off-cpu" };
     return texts[kind];
 }
 

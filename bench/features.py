@@ -22,7 +22,7 @@ CUDA_TESTS = SOURCES.parent.parent / "tests/cuda"
 LAUNCHES = 10_000_000
 
 
-def annotations(bench: Bench) -> dict[str, list[str]]:
+def per_event(bench: Bench) -> dict[str, list[str]]:
     program = bench.scratch / "annotations"
     bench.run("trace-cc", "--trace-compiler=clang", "-O2", SOURCES / "annotations.c", "-o", program)
 
@@ -90,7 +90,8 @@ def collector(bench: Bench) -> dict[str, list[str]]:
 folder = pathlib.Path({str(folder)!r})
 kit.build_standins(folder)
 kit.build_program("habits.cu", folder / "habits", os.environ, folder)
-print(kit.find_in(kit.CUDA, "cupti_activity.h").parent, kit.find_in(kit.CUDA, "cuda.h").parent, kit.real_cupti().name)"""
+print(*(kit.find_in(kit.CUDA, name).parent for name in ["cupti_activity.h", "cuda.h"]))
+print(kit.real_cupti().name)"""
     *includes, cupti = subprocess.check_output(
         [sys.executable, "-Bc", build], cwd=CUDA_TESTS, text=True
     ).split()

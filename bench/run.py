@@ -215,7 +215,7 @@ def main() -> None:
             for heads, rows in views.tables(bench, args.workloads, not args.no_uftrace):
                 print_table(heads, rows)
         if "annotations" in args.parts:
-            print_table(["annotations", "ns added"], features.annotations(bench))
+            print_table(["annotations", "ns added"], features.per_event(bench))
             print_table(["added at the start", "measured"], features.rules(bench))
         if "cuda" in args.parts and features.has_cuda():
             print_table(["the collector, with no GPU", "measured"], features.collector(bench))

@@ -6,7 +6,7 @@
 #include <stdio.h>
 
 /* Threads that pass the limit together may each add a name. */
-#define NAME_ID_LIMIT (2 * NAME_LIMIT)
+#define NAME_ID_LIMIT (2 * (uint64_t)NAME_LIMIT)
 
 static void device_clear(void *device)
 {

@@ -125,7 +125,7 @@ static void push(struct lane *lane, const struct call *call, struct entry *entry
         }
         return;
     }
-    bool quiet = entry_is_quiet(entry) && frame->context == CONTEXT_PLAIN;
+    bool quiet = entry && entry_is_quiet(entry) && frame->context == CONTEXT_PLAIN;
     if (quiet && quiet_push(lane, frame, entry))
         return;
     uint64_t now = stream_now(lane);

@@ -54,7 +54,7 @@ void cuda_init(void)
         !try_folder(INSTALL_LIBDIR, strlen(INSTALL_LIBDIR)))
         return;
     const char *other = getenv("CUDA_INJECTION64_PATH");
-    if (!setting_is_blank(other) && !strstr(other, COLLECTOR_NAME) &&
+    if (other && !setting_is_blank(other) && !strstr(other, COLLECTOR_NAME) &&
         !session.settings.nvtx_mirror && !session.standby &&
         (session.settings.filter & (CATEGORY_CUDA_API | CATEGORY_GPU)))
         standing_add_notice("CUDA work is not recorded: CUDA_INJECTION64_PATH names another "

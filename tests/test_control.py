@@ -142,7 +142,7 @@ def test_delayed_start(lab):
     lab.trace("delayed", start=" 400 MS")
     rows = lab.rows()
     assert rows["leaf"]["calls"] == 20 and callers_of(lab, "work") == {"main;delayed;work"}
-    assert 0 < rows["delayed"]["total_ns"] and rows["delayed"]["calls"] == 0
+    assert rows["delayed"]["total_ns"] > 0 and rows["delayed"]["calls"] == 0
 
 
 @pytest.mark.parametrize("name", [None, "step", "iteration"])

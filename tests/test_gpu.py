@@ -124,8 +124,8 @@ def test_timeline(gpu, form):
         "select distinct p.name, t.name from slice s join track t on t.id = s.track_id"
         " join track p on p.id = t.parent_id where category = 'kernel' order by 2"
         if form == "perfetto"
-        else "select distinct substr(process.name, 1, 20), thread.name from slice join thread_track t"
-        " on t.id = track_id join thread using (utid) join process using (upid)"
+        else "select distinct substr(process.name, 1, 20), thread.name from slice"
+        " join thread_track t on t.id = track_id join thread using (utid) join process using (upid)"
         " where category = 'kernel' order by 2",
         f"select dur, extract_arg(arg_set_id, '{arguments}.grid_y') from slice"
         " where category = 'kernel' and name like 'reverse%'",

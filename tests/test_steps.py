@@ -1,5 +1,6 @@
 """Steps, epochs, the sampler and the query library."""
 
+import itertools
 import resource
 
 import pytest
@@ -26,7 +27,7 @@ def test_steps_show_the_planted_bottleneck(training):
     assert "input pipeline is the bottleneck" in notes and 'busiest stage is "decode"' in notes
     assert "slow steps: 30 (" in notes and steps[29]["duration_ns"] >= 200e6
     assert steps[0]["partial"] and not any(step["partial"] for step in steps[1:])
-    for before, step in zip(steps, steps[1:]):
+    for before, step in itertools.pairwise(steps):
         assert step["start_ns"] == before["end_ns"] or step["epoch"] != before["epoch"]
         assert (
             step["batch_ns"] == step["pipeline_ns"] + step["push_ns"] <= step["duration_ns"] - 3e6

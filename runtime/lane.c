@@ -229,6 +229,22 @@ struct lane *lane_open(enum track_kind kind)
     return begin_afresh(lane, kind);
 }
 
+void lanes_checkpoint_ended(void)
+{
+    for (uint32_t number = 0; number < lanes_known(); number++) {
+        unsigned char standing = LOAD(*standing_of(number));
+        struct lane *lane =
+            standing == UNBORN || standing == CHANGING ? NULL : claim(number, standing);
+        if (!lane)
+            continue;
+        if (lane_is_recording(lane)) {
+            quiet_declare_settled(lane);
+            stream_checkpoint(lane);
+        }
+        STORE(*standing_of(number), FREE);
+    }
+}
+
 struct lane *lane_create_service(void)
 {
     SHIELDED;

@@ -215,5 +215,7 @@ void lane_settle(struct lane *lane, bool unwind);
 void lane_retire(struct lane *lane);
 /* Ends the track of a lane that nothing runs on any more, and frees the lane. */
 void lane_close(struct lane *lane);
+/* As the file ends: gives a checksum to the last events of the lanes that nothing runs on. */
+void lanes_checkpoint_ended(void);
 /* Returns the lanes that have an owner, one a call, and then NULL. `cursor` starts at 0. */
 struct lane *lanes_next(uint32_t *cursor);

@@ -106,6 +106,7 @@ static int sampler_thread(void *unused)
     switches_stop();
     if (LOAD(sampler.phase) == LEAVING)
         take_sample(&usage);
+    samples_checkpoint();
     STORE(sampler.phase, ABSENT);
     /* If the program goes on, its next hook starts another. */
     progress_alert_lanes();

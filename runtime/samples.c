@@ -85,6 +85,11 @@ static bool reserve(struct feed *feed, size_t words)
     return block;
 }
 
+void samples_checkpoint(void)
+{
+    stream_checkpoint(samples.lane);
+}
+
 void samples_begin(void)
 {
     struct anchor now = clock_anchor();

@@ -7,6 +7,7 @@
 void samples_reset(void);
 bool samples_open(int trace_fd);
 
+void samples_checkpoint(void);
 /* What follows is of this moment. */
 void samples_begin(void);
 void samples_put_gauge(const struct name *name, int64_t value);

@@ -118,6 +118,7 @@ void threads_finish(void)
         quiet_declare_settled(own_lane);
         stream_checkpoint(own_lane);
     }
+    lanes_checkpoint_ended();
     struct anchor now = clock_anchor();
     struct lane *lane;
     for (uint32_t cursor = 0; (lane = lanes_next(&cursor));) {

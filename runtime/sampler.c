@@ -82,7 +82,8 @@ static int sampler_thread(void *unused)
     struct usage usage;
     SYS(prctl, PR_SET_NAME, "fntrace-sample");
     bool ready = SYS(close_range, sampler.trace_fd + 1, ~0U, CLOSE_RANGE_UNSHARE) == 0 &&
-                 SYS(close_range, 0, sampler.trace_fd - 1, 0) == 0 && usage_open(&usage);
+                 SYS(close_range, 0, sampler.trace_fd - 1, 0) == 0 && usage_open(&usage) &&
+                 usage_program_is_unchanged(&usage, sampler.worker.identity);
     STORE(sampler.phase, ready ? RUNNING : FAILED);
     if (!ready)
         return 0;

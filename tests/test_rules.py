@@ -137,6 +137,7 @@ def test_a_bad_rule_is_named_with_its_line(lab, rule, cause):
     lab.write({"bad.rules": f"# first\r\n\r\nskip leaf\r\n{rule}\r\n"})
     errors = lab.trace(rules="@bad.rules").stderr
     assert f'bad.rules, line 4: "{rule}"' in errors and cause in errors and not lab.traces.exists()
+    assert cause in lab.run("trace-run", "--rules", rule, "--", "./prog", status=2).stderr
 
 
 def test_a_missing_file_is_named(lab):

@@ -66,7 +66,7 @@ def test_samples_and_their_counters(training):
     (names,) = training.perfetto("select name from counter_track")
     assert {name for (name,) in names} >= {
         *["queue depth", "resident bytes", "loss", "step", "bytes in use: batch pool"],
-        *["machine: user %", "process: user %", "stage decode: user %"],
+        *[f"CPU of {owner}: user %" for owner in ["machine", "process", "stage decode"]],
     }
     pool = training.table("summary", "--by", "allocation", training.traces)["allocations"][0]
     assert (pool["count"], pool["never_freed"]) == (60, 0)

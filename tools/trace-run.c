@@ -83,6 +83,22 @@ static bool check_settings(GError **error)
     return true;
 }
 
+/* trace-view has named the bad rule by then. */
+static bool check_rules(GError **error)
+{
+    const char *rules = g_getenv("TRACE_RULES");
+    if (setting_is_blank(rules))
+        return true;
+    g_autofree char *viewer = installation_path("trace-view"), *folder = g_get_current_dir();
+    const char *arguments[] = {
+        viewer ? viewer : "trace-view", "rules", "--folder", folder, "--check", rules, NULL
+    };
+    int status = 0;
+    return g_spawn_sync(NULL, (char **)arguments, NULL, G_SPAWN_SEARCH_PATH, NULL, NULL, NULL, NULL,
+                        &status, error) &&
+           (status == 0 || fail_usage(error, "TRACE_RULES is not valid"));
+}
+
 static char **append_variable(char **environment, const char *name, const char *addition)
 {
     const char *old = g_environ_getenv(environment, name);
@@ -207,7 +223,8 @@ int main(int argc, char **argv)
     bool version = false;
     int status = 0;
     if (!parse_options(&argc, &argv, &version, &error) ||
-        (!version && (!check_settings(&error) || !trace_program(argv, &status, &error)))) {
+        (!version && (!check_settings(&error) || !check_rules(&error) ||
+                      !trace_program(argv, &status, &error)))) {
         fprintf(stderr, "trace-run: %s\n", error->message);
         return error_status(error);
     }

@@ -72,11 +72,10 @@ static uint32_t device_pid(struct chrome *writer, uint32_t device)
 {
     uint32_t pid = GPOINTER_TO_UINT(g_hash_table_lookup(writer->devices, GUINT_TO_POINTER(device)));
     if (!pid) {
-        g_autofree char *name = facts_device_name(&writer->process->facts, device);
-        g_autofree char *whole = g_strdup_printf("%s of %" PRIu64, name, writer->process->pid);
+        g_autofree char *name = words_device(writer->run, writer->process, device);
         pid = ++writer->last_id;
         g_hash_table_insert(writer->devices, GUINT_TO_POINTER(device), GUINT_TO_POINTER(pid));
-        put_name(writer, ",\n", "process_name", track_number(pid, pid), whole);
+        put_name(writer, ",\n", "process_name", track_number(pid, pid), name);
     }
     return pid;
 }
@@ -185,10 +184,10 @@ static void begin_counter(struct timeline *timeline, const struct trace *trace, 
                           const char *name)
 {
     struct chrome *writer = (struct chrome *)timeline;
-    g_autofree char *whole = g_strconcat(group ?: "", group ? " " : "", name, NULL);
+    (void)group;
     enter_process(writer, trace);
     g_free(writer->counter);
-    writer->counter = quote(whole);
+    writer->counter = quote(name);
 }
 
 static void point(struct timeline *timeline, uint64_t time_ns, double value)

@@ -69,7 +69,8 @@ static void add_cpu(struct extras *extras, const struct cpu_use *use, const char
             used_ns * 100 * PERCENT_PARTS / (double)(use->to_ns - use->from_ns), UINT32_MAX);
         if (parts == 0)
             continue;
-        uint64_t series = series_named(extras, "%s: %s %%", owner, system ? "system" : "user");
+        uint64_t series =
+            series_named(extras, "CPU of %s: %s %%", owner, system ? "system" : "user");
         add_point(extras, series | SERIES_SUMMED | SERIES_CPU, use->from_ns, parts);
         add_point(extras, series | SERIES_SUMMED | SERIES_CPU, use->to_ns, -parts);
     }

@@ -124,21 +124,21 @@ static void describe_child(struct perfetto *writer, uint64_t uuid, uint64_t pare
 {
     unsigned char *packet = pb_open(writer->at, TRACE_PACKET);
     unsigned char *descriptor = pb_open(packet, PACKET_TRACK_DESCRIPTOR);
-    unsigned char *at = pb_number(pb_number(descriptor, TRACK_UUID, uuid), TRACK_PARENT, parent);
-    at = pb_text(at, TRACK_NAME, name);
+    unsigned char *at = pb_text(pb_number(descriptor, TRACK_UUID, uuid), TRACK_NAME, name);
+    at = parent ? pb_number(at, TRACK_PARENT, parent) : at;
     close_packet(writer, packet,
                  pb_close(descriptor, is_counter ? pb_bytes_head(at, TRACK_COUNTER, 0) : at));
 }
 
-/* A track of the process that only holds others; for NULL, the process's own. */
-static uint64_t group_uuid(struct perfetto *writer, const char *name)
+/* A track that only holds others; for NULL, the process's own. */
+static uint64_t group_uuid(struct perfetto *writer, const char *name, uint64_t parent)
 {
     uint64_t uuid =
         name ? GPOINTER_TO_SIZE(g_hash_table_lookup(writer->groups, name)) : writer->process_uuid;
     if (name && !uuid) {
         uuid = ++writer->last_uuid;
         g_hash_table_insert(writer->groups, g_strdup(name), GSIZE_TO_POINTER(uuid));
-        describe_child(writer, uuid, writer->process_uuid, name, false);
+        describe_child(writer, uuid, parent, name, false);
     }
     return uuid;
 }
@@ -151,10 +151,11 @@ static void describe_track(struct perfetto *writer, const struct track *track)
         return;
     }
     if (track->kind != TRACK_THREAD) {
+        /* Beside its process: older viewers show no group within one. */
         g_autofree char *device = track->kind == TRACK_DEVICE
-                                      ? facts_device_name(&track->trace->facts, track->device)
+                                      ? words_device(writer->run, track->trace, track->device)
                                       : NULL;
-        describe_child(writer, writer->timeline.track, group_uuid(writer, device), name, false);
+        describe_child(writer, writer->timeline.track, group_uuid(writer, device, 0), name, false);
         return;
     }
     unsigned char *packet = pb_open(writer->at, TRACE_PACKET);
@@ -357,7 +358,7 @@ static void begin_counter(struct timeline *timeline, const struct trace *trace, 
     struct perfetto *writer = (struct perfetto *)timeline;
     if (writer->process != trace)
         describe_process(writer, trace);
-    uint64_t parent = group_uuid(writer, group);
+    uint64_t parent = group_uuid(writer, group, writer->process_uuid);
     describe_child(writer, writer->counter_uuid = ++writer->last_uuid, parent, name, true);
 }
 

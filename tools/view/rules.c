@@ -1,5 +1,6 @@
 /* trace-view rules: the runtime's way to read TRACE_RULES, and to find the functions of a module
- * that its settings name. The rules come on stdin; runtime/rules_answer.h describes stdout. */
+ * that its settings name. The rules come on stdin; runtime/rules_answer.h describes stdout.
+ * With --check, it only reads the rules given there, for trace-run. */
 #include "symbolizer/symbolizer.h"
 #include "tools/view/command.h"
 #include "tools/view/rule_text.h"
@@ -10,13 +11,14 @@
 #define CLUE_BYTES 4
 #define CLUE_BUCKETS 65536
 
-static char *folder, *module_path, *step_name, *watched_name;
+static char *folder, *module_path, *step_name, *watched_name, *checked;
 
 static const GOptionEntry options[] = {
     { "folder", 0, 0, G_OPTION_ARG_FILENAME, &folder, NULL, NULL },
     { "module", 0, 0, G_OPTION_ARG_FILENAME, &module_path, NULL, NULL },
     { "step", 0, 0, G_OPTION_ARG_FILENAME, &step_name, NULL, NULL },
     { "watch", 0, 0, G_OPTION_ARG_FILENAME, &watched_name, NULL, NULL },
+    { "check", 0, 0, G_OPTION_ARG_FILENAME, &checked, NULL, NULL },
     { 0 },
 };
 
@@ -205,6 +207,10 @@ static bool answer_for_module(struct matcher *matcher, GError **error)
 static bool run_rules(struct invocation *invocation, GError **error)
 {
     (void)invocation;
+    if (checked) {
+        g_autoptr(GArray) valid = rules_parse(checked, strlen(checked), folder, error);
+        return valid;
+    }
     g_autoptr(GMappedFile) input = g_mapped_file_new_from_fd(fileno(stdin), false, error);
     g_autoptr(GArray) rules = input ? rules_parse(g_mapped_file_get_contents(input) ?: "",
                                                   g_mapped_file_get_length(input), folder, error)

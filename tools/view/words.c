@@ -139,3 +139,10 @@ char *words_track(const struct track *track)
         return g_strdup_printf("%s %" PRIu32 " (signal handlers)", name, track->tid);
     return g_steal_pointer(&name);
 }
+
+char *words_device(const struct run *run, const struct trace *trace, uint32_t device)
+{
+    g_autofree char *name = facts_device_name(&trace->facts, device);
+    g_autofree char *process = words_process(run, trace);
+    return g_strdup_printf("%s of %s %" PRIu64, name, process, trace->pid);
+}

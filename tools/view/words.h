@@ -25,3 +25,5 @@ char *words_arguments(struct arguments list);
 const char *words_track_kind(enum track_kind kind);
 /* The name of a thread, fiber or signal track, as valid UTF-8. */
 char *words_track(const struct track *track);
+/* A device, with the process that used it. */
+char *words_device(const struct run *run, const struct trace *trace, uint32_t device);

@@ -1,10 +1,10 @@
 """The three walks of docs/views.md, with the commands that it shows, on the real programs."""
 
 import re
-import shutil
 import sys
 
 from harness import PREFIX, ROOT, need
+from test_workloads import SQLITE_NEEDS, has_sqlite
 
 sys.path.append(str(ROOT / "bench"))
 from workloads import DUKTAPE, INSTRUMENT, Workload, compile_once  # noqa: E402
@@ -21,7 +21,7 @@ def walk(lab, number, status=0):
 
 
 def test_hottest_path_in_sqlite(lab):
-    need(shutil.which("npm"), "npm, to get SQLite's source")
+    need(has_sqlite(), SQLITE_NEEDS)
     Workload("sql", "clang").link(
         lab.path / "sql", [INSTRUMENT["clang"]], [], str(PREFIX / "bin/trace-cc")
     )

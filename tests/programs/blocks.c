@@ -176,7 +176,8 @@ int main(int argc, char **argv)
     if (argc > 1)
         return locks(), locks(), 1;
     pthread_create(&thread, NULL, partner, NULL);
-    while (!turn) {}
+    while (!turn) {
+    }
     locks(), shares(), expects(), takes(), reads(), joins(thread), polls(), sleeps();
     int epoll = epoll_create1(0);
     for (int i = 1; i <= 200000; i++)

@@ -48,10 +48,7 @@ UNTRACED static long blocks_so_far(void)
 TRACED static void early(void) { usleep(1000); }
 TRACED static void idle(void) { usleep(5000); }
 
-TRACED static void naps(void)
-{
-    MEASURED(for (int i = 0; i < 20; i++) usleep(5000));
-}
+TRACED static void naps(void) { MEASURED(for (int i = 0; i < 20; i++) usleep(5000)); }
 
 TRACED static void computes(void)
 {
@@ -73,14 +70,16 @@ TRACED static void *stuck(void *unused)
 
 UNTRACED static void *rival(void *unused)
 {
-    while (!done) {}
+    while (!done) {
+    }
     return unused;
 }
 
 UNTRACED static void *echo(void *pipes)
 {
     int *ends = pipes;
-    for (char byte; read(ends[0], &byte, 1) == 1 && write(ends[3], &byte, 1) == 1;) {}
+    for (char byte; read(ends[0], &byte, 1) == 1 && write(ends[3], &byte, 1) == 1;) {
+    }
     return NULL;
 }
 

@@ -228,8 +228,8 @@ static void take(struct sink *sink, const struct event *events, size_t count)
             continue;
         else if (event->kind == EVENT_SAMPLE)
             add_sample(filter, filter->frames[filter->depth].keeper, event->value);
-        else if (event->kind == EVENT_STALL)
-            pass(filter, EVENT_STALL, event->value, event->function, 0);
+        else if (event_has_length(event))
+            pass(filter, event->kind, event->value, event->function, 0);
         else
             take_count(filter, event);
     }

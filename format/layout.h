@@ -265,6 +265,7 @@ enum op {
     OP_CPU,         /* ticks, stage, enum cpu_owner, tid, user us, system us */
     OP_WORK,        /* enum work_operand */
     OP_SWITCHES,    /* enum switches_operand */
+    OP_DELAY,       /* ticks, length in ticks: the runtime itself held the thread until now */
     OPS
 };
 
@@ -386,5 +387,7 @@ static inline const char *memory_kind_text(uint32_t kind)
 
 /* A quiet call at least this long has an event, unless a stall is reported. */
 #define SLOW_CALL_NS 1000000
+/* A delay at least this long is on the timeline. */
+#define LONG_DELAY_NS 100000
 /* How long the ring waits for a snapshot that never reports back. */
 #define SNAPSHOT_HOLD_NS 30000000000ULL

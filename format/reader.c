@@ -115,7 +115,7 @@ static bool take_long(struct decoder *decoder, const uint16_t *event)
     uint64_t operands[OP_OPERAND_LIMIT];
     if (!decoder->in_track && op > OP_TRACK)
         return false;
-    if (op >= OP_TEXT)
+    if (op >= OP_TEXT && op != OP_DELAY)
         return decoder_take_annotation(decoder, op, event);
     if (!event_operands(event, operands))
         return false;
@@ -149,6 +149,11 @@ static bool take_long(struct decoder *decoder, const uint16_t *event)
         decoder_advance(decoder, operands[0]);
         nesting_emit(nesting, EVENT_STALL, nesting->now_ns,
                      (uint32_t)MIN(decoder_ns(decoder, operands[1]) / 1000, UINT32_MAX), 0);
+        return true;
+    case OP_DELAY:
+        decoder_advance(decoder, operands[0]);
+        nesting_emit(nesting, EVENT_DELAY, nesting->now_ns,
+                     (uint32_t)MIN(decoder_ns(decoder, operands[1]), UINT32_MAX), 0);
         return true;
     case OP_WAIT:
         decoder_advance(decoder, operands[0]);

@@ -13,6 +13,7 @@ enum event_kind {
     EVENT_COUNT,  /* `value` quiet calls of `function`; the innermost call stands for them */
     EVENT_TALLY,  /* the same, with no known path */
     EVENT_STALL,  /* the tick was late for `function` microseconds, until `value` */
+    EVENT_DELAY,  /* the runtime held the thread for `function` nanoseconds, until `value` */
 };
 
 enum event_flags {
@@ -38,9 +39,20 @@ struct event {
     uint8_t kind, flags;
 };
 
+/* Of a stall or a delay. */
+static inline uint64_t event_length_ns(const struct event *event)
+{
+    return event->function * (event->kind == EVENT_STALL ? 1000ULL : 1);
+}
+
+static inline bool event_has_length(const struct event *event)
+{
+    return event->kind == EVENT_STALL || event->kind == EVENT_DELAY;
+}
+
 static inline bool event_has_time(const struct event *event)
 {
-    return event->kind == EVENT_ENTER || event->kind == EVENT_EXIT || event->kind == EVENT_STALL;
+    return event->kind == EVENT_ENTER || event->kind == EVENT_EXIT || event_has_length(event);
 }
 
 struct track {

@@ -58,7 +58,7 @@ static void take(struct sink *sink, const struct event *events, size_t count)
     if (event_has_time(events))
         finder->first_ns = MIN(finder->first_ns, events->value);
     for (const struct event *event = events; finder->name && event < events + count; event++) {
-        if (event->kind != EVENT_SAMPLE && event->kind != EVENT_STALL &&
+        if (event->kind != EVENT_SAMPLE && !event_has_length(event) &&
             is_step(finder, event->function))
             take_call(finder, event);
     }

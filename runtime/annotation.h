@@ -27,6 +27,7 @@ ANNOTATION_INLINE uint64_t annotation_now(struct lane *lane)
     uint64_t now = stream_now(lane);
     if (lane->written != lane->top)
         stream_reveal(lane, now);
+    stream_pass_delay(lane, now);
     return now;
 }
 

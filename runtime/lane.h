@@ -132,6 +132,7 @@ struct lane {
     struct block *block, *previous_block;
     struct ring_slot *slot, *previous_slot;
     struct anchor anchor;
+    uint64_t delay_ticks, delay_end_ticks; /* a delay that has no event yet */
     struct ledger_entry *ledger_next, *ledger_end;
     size_t ledger_bytes;
     struct lane_state *state;

@@ -87,11 +87,35 @@ static struct block *grow(struct lane *lane)
     return block;
 }
 
+static uint16_t *hook_limit_of(const struct lane *lane)
+{
+    return clock_uses_counter && !lane->delay_ticks ? lane->limit : NULL;
+}
+
 static void set_limit(struct lane *lane)
 {
     uint16_t *last = lane->block_end - EVENT_LIMIT_WORDS;
     lane->limit = last - lane->next > HOOK_RUN_WORDS ? lane->next + HOOK_RUN_WORDS : last;
-    lane->hook_limit = clock_uses_counter ? lane->limit : NULL;
+    lane->hook_limit = hook_limit_of(lane);
+}
+
+void stream_note_delay(struct lane *lane, uint64_t start_ticks)
+{
+    uint64_t now = clock_ticks();
+    if (lane->kind == TRACK_SERVICE || now <= start_ticks)
+        return;
+    lane->hook_limit = NULL;
+    lane->delay_end_ticks = now;
+    lane->delay_ticks += now - start_ticks;
+}
+
+void stream_put_delay(struct lane *lane)
+{
+    uint64_t length_ticks = lane->delay_ticks, end_ticks = lane->delay_end_ticks;
+    lane->delay_ticks = 0;
+    stream_reserve(lane);
+    stream_append(lane, OP_DELAY, stream_step(lane, end_ticks), length_ticks);
+    lane->hook_limit = hook_limit_of(lane);
 }
 
 void stream_take_block(struct lane *lane, struct block *block)
@@ -110,12 +134,14 @@ void stream_take_block(struct lane *lane, struct block *block)
 static void next_block(struct lane *lane)
 {
     SHIELDED;
+    uint64_t start_ticks = clock_ticks();
     stream_checkpoint(lane);
     struct block *block = NULL;
     if (lane_is_recording(lane))
         block = session.settings.ring_bytes && lane->block ? ring_next_block(lane) : grow(lane);
     if (block) {
         stream_take_block(lane, block);
+        stream_note_delay(lane, start_ticks);
     } else {
         lane->next = discard;
         lane->limit = lane->hook_limit = lane->block_end = NULL;
@@ -152,6 +178,8 @@ static void anchor_afresh(struct lane *lane)
 {
     SHIELDED;
     stream_reserve(lane);
+    stream_pass_delay(lane, UINT64_MAX);
+    stream_reserve(lane);
     take_anchor(lane);
     append_clock(lane);
 }
@@ -169,6 +197,7 @@ void stream_set_anchor(struct lane *lane, const struct anchor *anchor)
 {
     if (anchor->ticks <= lane->last_ticks)
         return;
+    stream_pass_delay(lane, anchor->ticks);
     stream_reserve(lane);
     lane->anchor = *anchor;
     lane->last_ticks = anchor->ticks;
@@ -236,6 +265,7 @@ void stream_begin_track(struct lane *lane, const struct anchor *start)
     stream_read_name(lane);
     lane->anchor = *start;
     lane->last_ticks = start->ticks;
+    lane->delay_ticks = 0;
     stream_reserve(lane);
     append_clock(lane);
     stream_reserve(lane);

@@ -90,8 +90,21 @@ static inline uint64_t stream_step(struct lane *lane, uint64_t ticks)
     return step;
 }
 
+/* The runtime has held the thread since `start_ticks`. The event waits until the stream's time gets
+ * here: the caller may be about to write what happened earlier. */
+void stream_note_delay(struct lane *lane, uint64_t start_ticks);
+void stream_put_delay(struct lane *lane);
+
+/* Call it before the stream's time moves on to `ticks`. */
+static inline void stream_pass_delay(struct lane *lane, uint64_t ticks)
+{
+    if (unlikely(lane->delay_ticks) && ticks >= lane->delay_end_ticks)
+        stream_put_delay(lane);
+}
+
 static inline uint64_t stream_advance(struct lane *lane, uint64_t ticks)
 {
+    stream_pass_delay(lane, ticks);
     stream_reserve(lane);
     return stream_step(lane, ticks);
 }

@@ -28,6 +28,8 @@ LONG = bool(os.environ.get("FNTRACE_LONG_TESTS"))
 TIMEOUT_S = 120
 IMPORT_ERRORS = """select name, value from stats where value > 0
     and (severity != 'info' or name glob '*error*' or name glob '*skipped*')"""
+# The slices of the program, without the marks that a busy machine adds.
+OWN_SLICES = "(select * from slice where name not glob '[[]tick*' and name not glob '[[]tracer*')"
 # For slow tests of how things are built, to which sanitized tools add nothing.
 unsanitized = pytest.mark.skipif(SANITIZED, reason="covered by the plain build")
 

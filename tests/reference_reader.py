@@ -10,7 +10,7 @@ import msgpack
 CLOCK, TRACK, STACK, FRAME, ENTER, ENTER_QUIET, EXIT, UNWIND, SAMPLE, COUNT, TALLY, STALL, WAIT = (
     range(1, 14)
 )
-CUT, TIMED_ANNOTATIONS, LEFT_OUT = 14, [17, 18, *range(20, 31)], 1 << 31
+CUT, DELAY, TIMED_ANNOTATIONS, LEFT_OUT = 14, 33, [17, 18, *range(20, 31)], 1 << 31
 Call = collections.namedtuple("Call", "function depth start_ns end_ns quiet")
 
 
@@ -20,6 +20,7 @@ class Trace:
     functions: dict = field(default_factory=dict)  # id -> (module id, offset)
     counts: collections.Counter = field(default_factory=collections.Counter)  # by id
     calls: list = field(default_factory=list)  # those that have both their events
+    delays: list = field(default_factory=list)  # (start ns, end ns)
 
 
 def events(body):
@@ -49,7 +50,7 @@ def read_lane(trace, bodies):
     for op, operands in (event for body in bodies for event in events(body)):
         if op == CLOCK:
             (anchor, rate), ticks = operands[:2], 0
-        elif op in (ENTER, ENTER_QUIET, EXIT, UNWIND, STALL, WAIT, *TIMED_ANNOTATIONS):
+        elif op in (ENTER, ENTER_QUIET, EXIT, UNWIND, STALL, WAIT, DELAY, *TIMED_ANNOTATIONS):
             ticks += operands[0]
         now = max(now, anchor + (ticks * rate >> 32))
         if op in (ENTER, ENTER_QUIET):
@@ -59,6 +60,8 @@ def read_lane(trace, bodies):
             function, start, quiet = stack.pop()
             if function and not function & LEFT_OUT:
                 trace.calls.append(Call(function, len(stack), start, now, quiet))
+        elif op == DELAY:
+            trace.delays.append((now - (operands[1] * rate >> 32), now))
         elif op == CUT:
             stack = []
         elif op == STACK:

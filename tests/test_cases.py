@@ -2,7 +2,7 @@
 
 import pytest
 
-from harness import BUILD, CXX, LIBDIR, TESTS
+from harness import BUILD, CXX, LIBDIR, OWN_SLICES, TESTS
 
 CASES = sorted(path.parent for path in TESTS.glob("cases/*/expect"))
 each_case = pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)
@@ -136,7 +136,7 @@ def test_timeline_loads_in_perfetto(lab, case):
     case = Case(lab, case, "gcc", "-O2")
     case.build("-finstrument-functions", lab.libs(*case.static))
     case.trace()
-    [[[slices]]] = lab.perfetto("select count(*) from slice where name not glob '[[]tick*'")
+    [[[slices]]] = lab.perfetto(f"select count(*) from {OWN_SLICES}")
     assert f"({slices:,} slices)" in lab.converted.stderr
 
 

@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from harness import ROOT, TESTS
+from harness import OWN_SLICES, ROOT, TESTS
 
 FORMATS = ["perfetto", "chrome"]
 # A run that lasts long enough would also have slices for its time off the CPU.
@@ -16,8 +16,8 @@ def test_every_call_is_a_slice_of_its_length_and_depth(lab, form):
     lab.build("model.cpp")
     lab.trace(3, 2, 3000, **ONLY_CALLS)
     by_name, by_depth, threads = lab.perfetto(
-        "select name, count(*), max(dur) from slice group by name",
-        "select depth, count(*) from slice group by depth",
+        f"select name, count(*), max(dur) from {OWN_SLICES} group by name",
+        f"select depth, count(*) from {OWN_SLICES} group by depth",
         """select process.name, thread.name from thread join process using (upid)
            where utid in (select utid from thread_track)""",
         options=["--format", form],
@@ -48,9 +48,9 @@ def test_budget_keeps_every_call_and_all_busy_time(lab, budget, form):
     lab.trace(5, 2, 20000, **ONLY_CALLS)
     rows = lab.rows()
     [[[slices, calls, merged]], [[busy]]] = lab.perfetto(
-        """select count(*), sum(coalesce(n, 1)), sum(n) from (select coalesce(
+        f"""select count(*), sum(coalesce(n, 1)), sum(n) from (select coalesce(
            extract_arg(arg_set_id, 'debug.calls'), extract_arg(arg_set_id, 'args.calls')) n
-           from slice)""",
+           from {OWN_SLICES})""",
         "select sum(dur) from slice where depth = 0",
         options=["--max-slices", budget, "--format", form],
     )
@@ -72,7 +72,8 @@ def test_depth_is_folded(lab):
     lab.build(TESTS / "cases/deep_recursion/main.c")
     lab.trace(**ONLY_CALLS)
     [[[depth, calls]], [[longest]]] = lab.perfetto(
-        "select max(depth), sum(coalesce(extract_arg(arg_set_id, 'debug.calls'), 1)) from slice",
+        "select max(depth), sum(coalesce(extract_arg(arg_set_id, 'debug.calls'), 1))"
+        f" from {OWN_SLICES}",
         "select dur from slice where name = 'diver'",
     )
     assert depth == 253 and calls == 100_004 and longest == lab.rows()["diver"]["total_ns"]

@@ -10,7 +10,7 @@ import sys
 
 import pytest
 
-from harness import CXX, ROOT, TESTS, need
+from harness import CXX, OWN_SLICES, ROOT, TESTS, need
 
 sys.path.append(str(ROOT / "bench"))
 from workloads import INSTRUMENT, Workload, compile_once, sqlite_folder  # noqa: E402
@@ -63,8 +63,7 @@ def test_counts_equal_a_counting_hook(lab, name, cc):
         assert len(expected) > 200 and own_calls(lab) == expected
         assert all(path.startswith("main") for path in lab.paths())
         [[[roots]]] = lab.perfetto(
-            "select count(*) from slice where depth = 0 and name not glob '[[]tick*'"
-            " and category is not 'off-cpu'",
+            f"select count(*) from {OWN_SLICES} where depth = 0 and category is not 'off-cpu'",
             options=["--max-slices", 300_000],
         )
         assert roots == 1

@@ -16,6 +16,7 @@ enum {
     OPEN_DEPTH,
     OPEN,
     FIGURES,
+    LEAST_PARTS = FIGURES + offsetof(struct figures, delays) / sizeof(uint64_t),
     TRACK_PARTS = FIGURES + sizeof(struct figures) / sizeof(uint64_t)
 };
 
@@ -54,7 +55,12 @@ static void take(struct sink *sink, const struct event *events, size_t count)
             figures->samples++;
         } else if (event->kind == EVENT_STALL) {
             figures->stalls++;
-            figures->stalled_ns += event->function * 1000ULL;
+            figures->stalled_ns += event_length_ns(event);
+        } else if (event->kind == EVENT_DELAY) {
+            figures->delays++;
+            figures->long_delays += event_length_ns(event) >= LONG_DELAY_NS;
+            figures->delayed_ns += event_length_ns(event);
+            figures->longest_delay_ns = MAX(figures->longest_delay_ns, event_length_ns(event));
         } else {
             figures->quiet += event->value;
         }
@@ -165,8 +171,9 @@ static const char *kept_text(const struct trace *trace, const msgpack_object *ob
     return g_string_chunk_insert_const(trace->catalog->strings, text);
 }
 
-static void unpack_thread(const struct trace *trace, const msgpack_object *parts, GArray *threads)
+static void unpack_thread(const struct trace *trace, msgpack_object_array track, GArray *threads)
 {
+    const msgpack_object *parts = track.ptr;
     struct thread thread = { trace, object_text(&parts[NAME]), (uint32_t)object_number(&parts[TID]),
                              (enum track_kind)(object_number(&parts[KIND]) % TRACK_KINDS),
                              .open_depth = object_number(&parts[OPEN_DEPTH]) };
@@ -178,7 +185,7 @@ static void unpack_thread(const struct trace *trace, const msgpack_object *parts
     }
     uint64_t figures[TRACK_PARTS - FIGURES];
     for (size_t i = 0; i < G_N_ELEMENTS(figures); i++)
-        figures[i] = object_number(&parts[FIGURES + i]);
+        figures[i] = FIGURES + i < track.size ? object_number(&parts[FIGURES + i]) : 0;
     memcpy(&thread.figures, figures, sizeof figures);
     thread.figures.first_ns += trace->shift_ns;
     thread.figures.last_ns += thread.figures.last_ns ? trace->shift_ns : 0;
@@ -197,8 +204,8 @@ static void unpack(struct trace *trace, GArray *threads)
         object_number(fields_get(&fields, "launches_without_work"));
     msgpack_object_array tracks = items_of(fields_get(&fields, "tracks"));
     for (uint32_t i = 0; i < tracks.size; i++) {
-        if (items_of(&tracks.ptr[i]).size >= TRACK_PARTS)
-            unpack_thread(trace, items_of(&tracks.ptr[i]).ptr, threads);
+        if (items_of(&tracks.ptr[i]).size >= LEAST_PARTS)
+            unpack_thread(trace, items_of(&tracks.ptr[i]), threads);
     }
 }
 

@@ -171,12 +171,12 @@ static void end(struct timeline *timeline, uint64_t time_ns, unsigned flags,
     fputc('}', writer->out);
 }
 
-static void stall(struct timeline *timeline, uint64_t time_ns, uint64_t length_ns)
+static void notice(struct timeline *timeline, const char *name, uint64_t time_ns,
+                   uint64_t length_ns)
 {
     struct chrome *writer = (struct chrome *)timeline;
     open_event(writer, 'i', timeline->track, time_ns);
-    fprintf(writer->out,
-            ",\"name\":\"" STALL_NAME "\",\"s\":\"p\",\"args\":{\"length_ns\":%" PRIu64 "}}",
+    fprintf(writer->out, ",\"name\":\"%s\",\"s\":\"p\",\"args\":{\"length_ns\":%" PRIu64 "}}", name,
             length_ns);
 }
 
@@ -224,7 +224,7 @@ struct timeline *chrome_create(const struct run *run, FILE *out)
 {
     struct chrome *writer = g_new(struct chrome, 1);
     *writer = (struct chrome){
-        .timeline = { begin_track, begin, end, stall, end_track, begin_counter, point, instant,
+        .timeline = { begin_track, begin, end, notice, end_track, begin_counter, point, instant,
                       finish, 0 },
         .catalog = &run->catalog,
         .run = run,

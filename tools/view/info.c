@@ -33,6 +33,10 @@ static struct figures sum_up(const GArray *threads)
         sum.unwound += one->unwound;
         sum.stalls += one->stalls;
         sum.stalled_ns += one->stalled_ns;
+        sum.delays += one->delays;
+        sum.long_delays += one->long_delays;
+        sum.delayed_ns += one->delayed_ns;
+        sum.longest_delay_ns = MAX(sum.longest_delay_ns, one->longest_delay_ns);
         sum.first_ns = one->last_ns ? MIN(sum.first_ns, one->first_ns) : sum.first_ns;
         sum.last_ns = MAX(sum.last_ns, one->last_ns);
     }
@@ -51,6 +55,12 @@ static void add_notes(GPtrArray *notes, const struct figures *sum)
         note(notes, "%s timed calls were left by an exception or a jump",
              words_count(sum->unwound).text);
     notes_add_stalls(notes, sum->stalls);
+    if (sum->long_delays)
+        note(notes,
+             "delays of %s or more while fntrace made room in the trace: %s of %s, the longest %s. "
+             "The timeline marks them",
+             words_duration(LONG_DELAY_NS).text, words_count(sum->long_delays).text,
+             words_count(sum->delays).text, words_duration(sum->longest_delay_ns).text);
 }
 
 static char *started(const struct trace *trace)
@@ -229,12 +239,15 @@ static void print_table(struct table *table, const GArray *threads, const struct
         json_array_append_new(processes, process_json(run_trace(run, i)));
     json_object_update_new(
         table->rest,
-        json_pack("{so so so so so so so so so}", "run", json_text(run_trace(run, 0)->run),
-                  "span_ns", json_figure(sum->last_ns - sum->first_ns), "calls",
+        json_pack("{so so so so so so so so so so so so so}", "run",
+                  json_text(run_trace(run, 0)->run), "span_ns",
+                  json_figure(sum->last_ns - sum->first_ns), "calls",
                   json_figure(sum->timed + sum->quiet), "timed_calls", json_figure(sum->timed),
                   "samples", json_figure(sum->samples), "unwound_calls", json_figure(sum->unwound),
                   "stalls", json_figure(sum->stalls), "stalled_ns", json_figure(sum->stalled_ns),
-                  "processes", processes));
+                  "delays", json_figure(sum->delays), "long_delays", json_figure(sum->long_delays),
+                  "delayed_ns", json_figure(sum->delayed_ns), "longest_delay_ns",
+                  json_figure(sum->longest_delay_ns), "processes", processes));
     table_print(table);
 }
 

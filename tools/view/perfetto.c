@@ -343,11 +343,12 @@ static struct loose open_loose(struct perfetto *writer, uint64_t track, uint64_t
 }
 
 /* On the process's track: slices before it may still be held back. */
-static void stall(struct timeline *timeline, uint64_t time_ns, uint64_t length_ns)
+static void notice(struct timeline *timeline, const char *name, uint64_t time_ns,
+                   uint64_t length_ns)
 {
     struct perfetto *writer = (struct perfetto *)timeline;
     struct loose loose = open_loose(writer, writer->process_uuid, time_ns, TYPE_INSTANT);
-    unsigned char *at = annotate_number(pb_text(loose.at, EVENT_NAME, STALL_NAME), "length_ns",
+    unsigned char *at = annotate_number(pb_text(loose.at, EVENT_NAME, name), "length_ns",
                                         ANNOTATION_UINT, length_ns);
     close_packet(writer, loose.packet, pb_close(loose.event, at));
 }
@@ -395,7 +396,7 @@ struct timeline *perfetto_create(const struct run *run, FILE *out)
 {
     struct perfetto *writer = g_new(struct perfetto, 1);
     *writer = (struct perfetto){
-        .timeline = { begin_track, begin, end, stall, end_track, begin_counter, point, instant,
+        .timeline = { begin_track, begin, end, notice, end_track, begin_counter, point, instant,
                       finish, 0 },
         .catalog = &run->catalog,
         .run = run,

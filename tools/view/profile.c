@@ -242,7 +242,7 @@ take_events(struct builder *builder, const struct event *events, size_t event_co
         } else if (event->kind == EVENT_STALL) {
             profile->stalls++;
             profile->stalled_ns += event->function * 1000ULL;
-        } else {
+        } else if (event->kind != EVENT_DELAY) {
             count(builder, event);
         }
     }

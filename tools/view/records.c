@@ -108,17 +108,18 @@ static void take_event(struct recorder *recorder, const struct event *event)
     static const char *const types[] = { [EVENT_SAMPLE] = "sample",
                                          [EVENT_COUNT] = "count",
                                          [EVENT_TALLY] = "count",
-                                         [EVENT_STALL] = "stall" };
+                                         [EVENT_STALL] = "stall",
+                                         [EVENT_DELAY] = "delay" };
     struct cell cells[RECORD_COLUMNS] = { [TYPE] = cell_text(types[event->kind]) };
-    bool is_named = event->kind != EVENT_SAMPLE && event->kind != EVENT_STALL;
+    bool is_named = event->kind != EVENT_SAMPLE && !event_has_length(event);
     struct open_record record =
         event->kind == EVENT_EXIT ? pop(recorder->open) : new_record(recorder, recorder->now_ns);
     if (event->kind == EVENT_EXIT && (event->flags & CALL_SPLIT)) {
         g_array_append_val(recorder->split, record);
         return;
     }
-    if (event->kind == EVENT_STALL)
-        record.start_ns -= MIN(record.start_ns, event->function * 1000ULL);
+    if (event_has_length(event))
+        record.start_ns -= MIN(record.start_ns, event_length_ns(event));
     if (event->kind == EVENT_TALLY || event->kind == EVENT_STALL)
         record.parent = -1, record.depth = 0;
     cells[END] = cell_number_if(event_has_time(event), event->value);

@@ -6,9 +6,14 @@
 #include "tools/view/off_cpu.h"
 #include "tools/view/words.h"
 
+#include <inttypes.h>
+
 /* Thresholds are the lower bounds of these buckets, eight to each power of two. */
 #define BUCKET_BITS 3
 #define BUCKETS (64 << BUCKET_BITS)
+
+#define STALL_NAME "[tick stall: slow calls of cheap functions may be missing before here]"
+#define DELAY_NAME "[tracer delay: fntrace held thread %" PRIu32 " until here]"
 
 /* The ends of flows take at most this share of the slices. */
 #define FLOW_SHARE 4
@@ -117,6 +122,8 @@ static void plan_events(struct sink *sink, const struct event *events, size_t co
             level[-1].child_ns = length_ns;
         } else if (event->kind == EVENT_STALL) {
             planner->firsts++;
+        } else if (event->kind == EVENT_DELAY && event_length_ns(event) >= LONG_DELAY_NS) {
+            planner->counts[bucket_of(event_length_ns(event))]++;
         }
     }
 }
@@ -184,6 +191,7 @@ struct merger {
     struct extras *extras;
     const struct catalog *catalog;
     enum track_kind track_kind;
+    uint32_t tid;
     const struct trace *trace;
     GError *error;
     struct level levels[SLICE_DEPTH_LIMIT + 1];
@@ -290,8 +298,13 @@ static void merge_events(struct sink *sink, const struct event *events, size_t c
             merger->depth--;
             merger->arguments->len = 0;
         } else if (event->kind == EVENT_STALL) {
-            merger->timeline->stall(merger->timeline, event->value, event->function * 1000ULL);
+            merger->timeline->notice(merger->timeline, STALL_NAME, event->value,
+                                     event_length_ns(event));
             merger->report->stalls++;
+        } else if (event->kind == EVENT_DELAY &&
+                   event_length_ns(event) >= MAX(LONG_DELAY_NS, merger->report->threshold_ns)) {
+            g_autofree char *name = g_strdup_printf(DELAY_NAME, merger->tid);
+            merger->timeline->notice(merger->timeline, name, event->value, event_length_ns(event));
         }
     }
 }
@@ -327,6 +340,7 @@ static void merge_begin_track(struct sink *sink, const struct track *track)
         end_process(merger);
     merger->trace = track->trace;
     merger->track_kind = track->kind;
+    merger->tid = track->tid;
     if (track->kind != TRACK_SERVICE)
         merger->timeline->begin_track(merger->timeline, track);
 }

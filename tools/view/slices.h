@@ -9,7 +9,6 @@
 
 /* Perfetto gives wrong durations to the ancestors of deeper slices. */
 #define SLICE_DEPTH_LIMIT 254
-#define STALL_NAME "[tick stall: slow calls of cheap functions may be missing before here]"
 
 /* One end of an arrow. */
 struct arrow {
@@ -33,7 +32,9 @@ struct timeline {
     void (*begin)(struct timeline *timeline, const struct slice *slice);
     void (*end)(struct timeline *timeline, uint64_t time_ns, unsigned flags,
                 struct arguments arguments);
-    void (*stall)(struct timeline *timeline, uint64_t time_ns, uint64_t length_ns);
+    /* Marks the end of a stall or a delay on the process. The name needs no escaping. */
+    void (*notice)(struct timeline *timeline, const char *name, uint64_t time_ns,
+                   uint64_t length_ns);
     void (*end_track)(struct timeline *timeline, const struct track *track);
     /* These come after a process's tracks. `group` and `arrow` may be NULL. */
     void (*begin_counter)(struct timeline *timeline, const struct trace *trace, const char *group,

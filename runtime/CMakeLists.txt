@@ -62,7 +62,8 @@ function(add_runtime_module target)
   install(TARGETS ${target} LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR})
 endfunction()
 add_runtime_module(fntrace-heap heap.c)
-target_compile_options(fntrace-heap PRIVATE -fno-builtin)
+# It needs its tail calls in every type of build.
+target_compile_options(fntrace-heap PRIVATE -fno-builtin -O2)
 add_runtime_module(fntrace-waits waits_io.c waits_locks.c)
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
   target_link_options(fntrace-waits PRIVATE

@@ -1,4 +1,4 @@
-"""What annotations, rules, --heap and the CUDA collector cost."""
+"""What annotations, rules, --heap, sleeping, block changes and the CUDA collector cost."""
 
 from __future__ import annotations
 
@@ -81,6 +81,39 @@ def rules(bench: Bench) -> dict[str, list[str]]:
         f"100 rules on 100,000 C++ functions, {how}": [f"{(s - none) * 1e3:.0f} ms"]
         for how, s in seconds.items()
     }
+
+
+def asleep(bench: Bench) -> dict[str, str]:
+    program = bench.scratch / "sleeper"
+    bench.run("trace-cc", "-O2", "-pthread", SOURCES / "sleeper.c", "-o", program)
+    return {
+        f"a program that sleeps, with {count:,} threads": (
+            f"{float(bench.run(program, str(count), LEVEL='2').stdout):.3f}% of a core"
+        )
+        for count in (2, 100, 3000)
+    }
+
+
+def delays(bench: Bench, program: Path) -> dict[str, str]:
+    """`program` is threads.c. A ring keeps only its newest delays, so it takes many runs."""
+    rows = {}
+    for label, settings, depth, runs in (
+        ("level 3", {}, "38", 8),
+        ("level 3, `TRACE_RING=64M`", {"RING": "64M"}, "34", 20),
+    ):
+        infos = []
+        for _ in range(runs):
+            bench.run(program, "busy", "1", depth, LEVEL="3", **settings)
+            info = bench.run("trace-view", "info", "--format", "json", bench.traces)
+            infos.append(json.loads(info.stdout))
+        count, long, total_ns = (
+            sum(info[name] for info in infos) for name in ("delays", "long_delays", "delayed_ns")
+        )
+        share, mean_us = 1 - long / count, total_ns / count / 1e3
+        rows[f"block changes, {label}"] = (
+            f"{share:.2%} of {count:,} under 100 us, mean {mean_us:.0f} us"
+        )
+    return rows
 
 
 def collector(bench: Bench) -> dict[str, list[str]]:

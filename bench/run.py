@@ -187,6 +187,7 @@ def fixed_costs(bench: Bench) -> None:
     rows[f"resident memory, one thread writing {bench.trace_bytes() / 1e6:.0f} MB"] = (
         f"{long_mb - base_mb:.1f} MB"
     )
+    rows |= features.delays(bench, traced) | features.asleep(bench)
     print_table(["added cost", "measured"], {label: [value] for label, value in rows.items()})
 
 

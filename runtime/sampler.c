@@ -19,6 +19,14 @@
 #define SECOND_NS 1000000000ULL
 /* Sampling takes at most one part in so many of a core, however many threads there are. */
 #define REST_FACTOR 50
+/* A program sleeps if, for so long, it makes no traced call and uses under one part in so many of
+ * a core. Waking costs tens of microseconds, so the sampler then dozes. */
+#define ASLEEP_AFTER_NS 20000000
+#define ASLEEP_SHARE 200
+#define DOZE_LEAST_NS 250000000
+#define DOZE_REST_FACTOR 2000
+/* Someone has asked for a shorter interval than this, and it is kept. */
+#define STRETCHED_INTERVAL_NS 100000000
 
 enum phase { ABSENT, STARTING, RUNNING, LEAVING, FAILED };
 
@@ -26,6 +34,7 @@ static struct {
     int phase;
     int aside;
     int trace_fd;
+    bool dozes;
     struct worker worker;
 } sampler;
 
@@ -76,6 +85,77 @@ static void sleep_until(uint64_t due_ns, uint32_t asked)
         &(struct timespec){ .tv_nsec = (long)wait_ns });
 }
 
+/* The sampler's own. */
+struct pace {
+    uint64_t looked_ns, program_ns, own_ns; /* CPU times, and when they were read */
+    uint64_t doze_ns;                       /* 0 while the program is awake */
+    uint64_t sampled_ns, sample_cost_ns;
+};
+
+static uint64_t longer(uint64_t a, uint64_t b)
+{
+    return a > b ? a : b;
+}
+
+static bool is_roused(const struct pace *pace)
+{
+    return pace->doze_ns && !LOAD(sampler.dozes);
+}
+
+static void set_doze(struct pace *pace, uint64_t now)
+{
+    bool roused = is_roused(pace), dozed = pace->doze_ns;
+    if (!roused && now - pace->looked_ns < ASLEEP_AFTER_NS)
+        return;
+    uint64_t own_ns = clock_system_ns(CLOCK_THREAD_CPUTIME_ID);
+    uint64_t program_ns = clock_system_ns(CLOCK_PROCESS_CPUTIME_ID) - own_ns;
+    bool dozes = !roused && !switches_lag() &&
+                 program_ns < pace->program_ns + (now - pace->looked_ns) / ASLEEP_SHARE;
+    uint64_t rest_ns = dozed ? (own_ns - pace->own_ns) * DOZE_REST_FACTOR : 0;
+    pace->doze_ns = dozes ? longer(DOZE_LEAST_NS, rest_ns) : 0;
+    pace->looked_ns = now;
+    pace->program_ns = program_ns;
+    pace->own_ns = own_ns;
+    if (dozes != dozed)
+        STORE(sampler.dozes, dozes);
+    /* The next hook on any thread then comes to sampler_tend. */
+    if (dozes && !dozed)
+        progress_alert_lanes();
+}
+
+static bool may_stretch(void)
+{
+    return session.settings.sample_interval_ns >= STRETCHED_INTERVAL_NS && !gauges_exist();
+}
+
+static uint64_t sample_if_due(struct pace *pace, const struct usage *usage, uint64_t now)
+{
+    uint64_t interval_ns = session.settings.sample_interval_ns;
+    if (LOAD(control.paused) || (!wants_counters() && !gauges_exist()))
+        return UINT64_MAX;
+    uint64_t factor = pace->doze_ns && may_stretch() ? DOZE_REST_FACTOR : REST_FACTOR;
+    if (!pace->sampled_ns ||
+        now >= pace->sampled_ns + longer(interval_ns, pace->sample_cost_ns * factor)) {
+        uint64_t cpu_ns = clock_system_ns(CLOCK_THREAD_CPUTIME_ID);
+        take_sample(usage);
+        pace->sample_cost_ns = clock_system_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_ns;
+        pace->sampled_ns = now;
+    }
+    return pace->sampled_ns + longer(interval_ns, pace->sample_cost_ns * factor);
+}
+
+/* Does what is due, and returns when there is more. */
+static uint64_t work(struct pace *pace, const struct usage *usage)
+{
+    uint64_t now = now_ns();
+    set_doze(pace, now);
+    uint64_t sample_ns = sample_if_due(pace, usage, now), round_ns = switches_tend(now);
+    if (pace->doze_ns && may_stretch())
+        return now + pace->doze_ns;
+    round_ns = longer(round_ns, now + pace->doze_ns);
+    return sample_ns < round_ns ? sample_ns : round_ns;
+}
+
 static int sampler_thread(void *unused)
 {
     (void)unused;
@@ -88,22 +168,16 @@ static int sampler_thread(void *unused)
     if (!ready)
         return 0;
 
-    for (uint64_t due_ns = 0; LOAD(sampler.phase) == RUNNING;) {
+    for (struct pace pace = { 0 }; LOAD(sampler.phase) == RUNNING;) {
         uint32_t asked = LOAD(file_status->request.asked);
         if (!usage_program_is_unchanged(&usage, sampler.worker.identity))
             break;
         control_poll();
-        uint64_t start_ns = now_ns(), interval_ns = session.settings.sample_interval_ns;
-        bool sampling = !LOAD(control.paused) && (wants_counters() || gauges_exist());
-        if (sampling && start_ns >= due_ns) {
-            uint64_t cpu_ns = clock_system_ns(CLOCK_THREAD_CPUTIME_ID);
-            take_sample(&usage);
-            uint64_t rest_ns = (clock_system_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_ns) * REST_FACTOR;
-            due_ns = start_ns + (rest_ns > interval_ns ? rest_ns : interval_ns);
-        }
-        uint64_t round_ns = switches_tend(start_ns);
-        sleep_until(sampling && due_ns < round_ns ? due_ns : round_ns, asked);
+        uint64_t due_ns = work(&pace, &usage);
+        if (!is_roused(&pace))
+            sleep_until(due_ns, asked);
     }
+    STORE(sampler.dozes, false);
     switches_stop();
     if (LOAD(sampler.phase) == LEAVING)
         take_sample(&usage);
@@ -133,8 +207,15 @@ static void start(void)
     file_status->sampler_failed = LOAD(sampler.phase) == FAILED;
 }
 
+void sampler_rouse(void)
+{
+    if (LOAD(sampler.dozes) && __atomic_exchange_n(&sampler.dozes, false, __ATOMIC_SEQ_CST))
+        sampler_wake();
+}
+
 void sampler_tend(void)
 {
+    sampler_rouse();
     if (LOAD(sampler.phase) == RUNNING || session.standby || !session_is_recording())
         return;
     control_poll();

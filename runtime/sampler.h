@@ -6,6 +6,8 @@
 void sampler_reset(void);
 /* Starts the thread if that is due, and until then serves requests in its place. */
 void sampler_tend(void);
+/* Tells it that the program is awake. */
+void sampler_rouse(void);
 /* Has it look at the settings again. */
 void sampler_wake(void);
 /* Between these two the process has no such thread. */

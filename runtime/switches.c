@@ -45,6 +45,7 @@ static struct {
     size_t pages, page_limit; /* of all rings */
     uint64_t due_ns;
     uint32_t round;
+    unsigned openings; /* that were wanted in the last round */
 } switches;
 
 void switches_reset(void)
@@ -140,7 +141,7 @@ static void drain(struct watch *watch)
     }
 }
 
-static void tend(struct watch *watch, int tid, bool probes, unsigned *openings)
+static void tend(struct watch *watch, int tid, bool probes)
 {
     if (watch->ring.tid != tid) {
         close_ring(watch);
@@ -157,7 +158,7 @@ static void tend(struct watch *watch, int tid, bool probes, unsigned *openings)
         drain(watch);
     } else if (switches.pages + 2 > switches.page_limit) {
         go_without(watch, UNWATCHED_NO_ROOM);
-    } else if (++*openings <= OPENINGS_PER_ROUND) {
+    } else if (++switches.openings <= OPENINGS_PER_ROUND) {
         open_ring(watch, first_pages());
     }
 }
@@ -186,17 +187,22 @@ uint64_t switches_tend(uint64_t now_ns)
         return switches.due_ns;
 
     uint32_t cursor = 0;
-    unsigned openings = 0;
+    switches.openings = 0;
     switches.round++;
     for (struct lane *lane; (lane = lanes_next(&cursor));) {
         struct watch *watch = LOAD(lane->kind) == TRACK_THREAD ? watch_of(cursor - 1) : NULL;
         if (watch)
-            tend(watch, LOAD(lane->tid), (cursor + switches.round) % PROBE_ROUNDS == 0, &openings);
+            tend(watch, LOAD(lane->tid), (cursor + switches.round) % PROBE_ROUNDS == 0);
     }
     /* Where the kernel has refused every thread, there is little to wake up for. */
     uint32_t cause = file_status->unwatched_cause;
     uint64_t rounds = !switches.pages && cause && cause != UNWATCHED_TOO_BUSY ? PROBE_ROUNDS : 1;
     return switches.due_ns = now_ns + rounds * (ROUND_NS + (uint64_t)cursor * LANE_NS);
+}
+
+bool switches_lag(void)
+{
+    return switches.due_ns && (!switches.round || switches.openings > OPENINGS_PER_ROUND);
 }
 
 void switches_stop(void)

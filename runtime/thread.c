@@ -4,6 +4,7 @@
 #include "runtime/file.h"
 #include "runtime/gauges.h"
 #include "runtime/quiet.h"
+#include "runtime/sampler.h"
 #include "runtime/session.h"
 #include "runtime/stream.h"
 #include "runtime/ticker.h"
@@ -62,6 +63,7 @@ struct lane *thread_attach(void)
     /* A signal handler may have done it since the caller looked. */
     struct lane *lane = own_lane != &lane_none ? own_lane : lane_open(TRACK_THREAD);
     if (lane) {
+        sampler_rouse();
         fntrace_lane = own_lane = lane;
         if (has_exit_key)
             pthread_setspecific(exit_key, lane);

@@ -71,6 +71,19 @@ def test_off_cpu_time_agrees_with_the_kernels_accounts(lab, watched):
     assert row["blocked_ns"] == row["self_ns"] == 20 * MS
 
 
+def test_the_sampler_dozes_while_the_program_sleeps_and_wakes_with_it(lab, watched):
+    """`stirs` makes three times the switches that a ring holds, in less time than one doze."""
+    own = watched("wakes")
+    assert own["process"][1] < 40
+    rows, records = lab.rows(), lab.records()
+    assert rows["slumbers"]["blocked_ns"] > 1000 * MS and off_cpu_line(lab) == "recorded"
+    [naps, *_], *_ = lab.perfetto(OFF_CPU.format("stirs", lab.info()["processes"][0]["pid"]))
+    assert naps[0] == "blocked" and naps[1] >= own["stirs"][1] > 1500
+    (sleep,) = (record for record in records if record["name"] == "slumbers")
+    times = [record["start_ns"] for record in records if record["name"] == "resident bytes"]
+    assert 1 <= sum(sleep["start_ns"] < time < sleep["end_ns"] for time in times) <= 6
+
+
 def test_a_forked_child_is_watched_by_itself(lab, watched):
     watched("fork")
     rows = lab.table("summary", "--per", "process", lab.traces)["functions"]

@@ -62,6 +62,10 @@ TRACED static void flutters(void)
     MEASURED(for (int i = 0; i < 10000; i++) usleep(10));
 }
 
+TRACED static void slumbers(void) { MEASURED(usleep(1010000)); }
+
+TRACED static void stirs(void) { MEASURED(for (int i = 0; i < 3000; i++) usleep(10)); }
+
 TRACED static void *stuck(void *unused)
 {
     pause();
@@ -178,6 +182,14 @@ UNTRACED int main(int argc, char **argv)
         await_rings(2);
         naps();
         share_a_core();
+    } else if (!strcmp(mode, "wakes")) {
+        await_rings(1);
+        struct rusage before, after;
+        getrusage(RUSAGE_SELF, &before);
+        slumbers();
+        getrusage(RUSAGE_SELF, &after);
+        printf("process 0 %ld\n", after.ru_nvcsw - before.ru_nvcsw);
+        stirs();
     } else if (!strcmp(mode, "volley")) {
         await_rings(1);
         keep_to_one_core();

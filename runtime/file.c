@@ -231,6 +231,11 @@ void file_drop_block(int fd, struct block *block, size_t size_bytes)
     SYS(munmap, block, size_bytes);
 }
 
+bool file_is_mapped(void)
+{
+    return !file.is_none && !file.spooled_for;
+}
+
 void file_flush(void)
 {
     SHIELDED;

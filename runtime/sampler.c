@@ -8,6 +8,7 @@
 #include "runtime/progress.h"
 #include "runtime/samples.h"
 #include "runtime/session.h"
+#include "runtime/stock.h"
 #include "runtime/switches.h"
 #include "runtime/usage.h"
 #include "runtime/worker.h"
@@ -43,6 +44,7 @@ void sampler_reset(void)
     sampler = (__typeof__(sampler)){ 0 };
     samples_reset();
     switches_reset();
+    stock_clear();
 }
 
 static bool change_phase(int from, int to)
@@ -173,12 +175,14 @@ static int sampler_thread(void *unused)
         if (!usage_program_is_unchanged(&usage, sampler.worker.identity))
             break;
         control_poll();
+        stock_tend(sampler.trace_fd);
         uint64_t due_ns = work(&pace, &usage);
-        if (!is_roused(&pace))
+        if (!is_roused(&pace) && !stock_is_low())
             sleep_until(due_ns, asked);
     }
     STORE(sampler.dozes, false);
     switches_stop();
+    stock_clear();
     if (LOAD(sampler.phase) == LEAVING)
         take_sample(&usage);
     samples_checkpoint();
@@ -222,6 +226,15 @@ void sampler_tend(void)
     if (LOAD(sampler.phase) == ABSENT &&
         (follow_root_context() != CONTEXT_PLAIN || gauges_exist() ||
          is_due(CATEGORY_COUNTERS | CATEGORY_WAITS)))
+        start();
+}
+
+void sampler_hurry(void)
+{
+    if (LOAD(sampler.phase) == RUNNING)
+        sampler_wake();
+    else if (LOAD(sampler.phase) == ABSENT &&
+             (LOAD(session.settings.filter) & (CATEGORY_COUNTERS | CATEGORY_WAITS)))
         start();
 }
 

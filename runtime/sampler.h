@@ -8,6 +8,8 @@ void sampler_reset(void);
 void sampler_tend(void);
 /* Tells it that the program is awake. */
 void sampler_rouse(void);
+/* The stock of blocks is low. Starts the thread at once, if the filter asks for one at all. */
+void sampler_hurry(void);
 /* Has it look at the settings again. */
 void sampler_wake(void);
 /* Between these two the process has no such thread. */

@@ -9,6 +9,7 @@
 #include "runtime/sampler.h"
 #include "runtime/session.h"
 #include "runtime/stack.h"
+#include "runtime/stock.h"
 
 #include <sys/prctl.h>
 
@@ -79,10 +80,14 @@ void stream_checkpoint(struct lane *lane)
 static struct block *grow(struct lane *lane)
 {
     size_t size_bytes = lane->block ? block_size(lane->block) * 2 : FIRST_BLOCK_BYTES;
-    struct block *block =
-        file_add_block(BLOCK_EVENTS, lane->number, lane->state->blocks,
-                       size_bytes < EVENT_BLOCK_LIMIT_BYTES ? size_bytes : EVENT_BLOCK_LIMIT_BYTES);
-    if (block && lane->block)
+    size_bytes = size_bytes < EVENT_BLOCK_LIMIT_BYTES ? size_bytes : EVENT_BLOCK_LIMIT_BYTES;
+    bool is_steady = lane->block && block_size(lane->block) == EVENT_BLOCK_LIMIT_BYTES;
+    struct block *stocked = is_steady ? stock_take() : NULL, *block = stocked;
+    if (stocked)
+        file_label_block(block, BLOCK_EVENTS, lane->number, lane->state->blocks);
+    else
+        block = file_add_block(BLOCK_EVENTS, lane->number, lane->state->blocks, size_bytes);
+    if (block && lane->block && !(stocked && stock_return(lane->block)))
         file_unmap_block(lane->block);
     return block;
 }

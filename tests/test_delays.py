@@ -46,3 +46,15 @@ def test_a_slow_disk_is_shown(lab, form):
     )
     assert marks == [[length] for length in lengths if length >= LONG_NS]
     assert f"the trace: {len(marks)} of {len(delays)}," in lab.view("info", lab.traces).stdout
+
+
+def test_blocks_that_the_sampler_made_hold_every_call(lab):
+    """The sampler makes them only if the filter has started one."""
+    need_programs("strace")
+    lab.build("small.c")
+    for categories, writers in ("all", 2), ("functions", 1):
+        watched = ["-f", "--seccomp-bpf", "-olog", "--trace=pwrite64", "./prog"]
+        lab.trace(*watched, 1_000_000, program="strace", level=3, filter=categories)
+        lines = (lab.path / "log").read_text().splitlines()
+        assert len({line.split()[0] for line in lines if ", 262144, " in line}) == writers
+        assert lab.calls() == {"main": 1, "step": 1_000_000, "leaf": 1_000_000}

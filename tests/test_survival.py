@@ -134,7 +134,7 @@ def test_100000_short_threads(server):
     assert server.paths()["brief;step;leaf"] + server.paths()["[...];leaf"] == 100_000
     assert len(server.info()["threads"]) == 100_001
     assert server.file().stat().st_size < 100_000 * 200
-    assert server.perfetto("select count(*) from thread_track")[0][0][0] == 100_001
+    assert server.perfetto("select count(distinct utid) from thread_track") == [[[100_001]]]
 
 
 def test_past_the_depth_limit(server):

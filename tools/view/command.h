@@ -25,7 +25,7 @@ extern const struct command convert_command, summary_command, tree_command, info
     seal_command, snapshot_command, rules_command;
 
 extern const struct command open_command, replay_command, slowest_command, diff_command,
-    export_command, report_command, steps_command, control_command;
+    export_command, report_command, steps_command, control_command, exclude_command;
 
 /* Opens the run that the user named, says which if there was a choice, names its functions, and
  * applies the selection. */

@@ -7,9 +7,10 @@
 #include <stdio.h>
 
 static const struct command *const commands[] = {
-    &convert_command, &open_command,  &summary_command,  &tree_command,    &replay_command,
-    &slowest_command, &steps_command, &diff_command,     &export_command,  &report_command,
-    &info_command,    &seal_command,  &snapshot_command, &control_command, &rules_command,
+    &convert_command, &open_command,     &summary_command, &tree_command,
+    &replay_command,  &slowest_command,  &steps_command,   &diff_command,
+    &export_command,  &report_command,   &exclude_command, &info_command,
+    &seal_command,    &snapshot_command, &control_command, &rules_command,
 };
 
 static void print_help(void)

@@ -98,12 +98,12 @@ class Program(Workload):
                     (folder / mark).touch()
         return [path for pattern in patterns for path in sorted(folder.glob(pattern))]
 
-    def arguments(self, size: int = 1) -> list[str]:
+    def arguments(self, size: float = 1) -> list[str]:
         """The work grows with `size`. The result goes to stdout, and lbzip2's is binary."""
         if self.name == "lua":
             return [str(SOURCES / "lua.lua"), str(size)]
         if self.name == "lbzip2":
-            return ["-1", f"-n{THREADS}", "-c", str(words_file(size * 8_000_000))]
+            return ["-1", f"-n{THREADS}", "-c", str(words_file(round(size * 8e6)))]
         return [
             *("-nostdin", "-v", "error", "-filter_threads", "1", "-f", "lavfi", "-i"),
             f"testsrc2=size=640x360:duration={size * 2}[out0];sine=duration={size * 2}[out1]",

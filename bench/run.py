@@ -16,6 +16,8 @@ from pathlib import Path
 import building
 import features
 import views
+import wide
+from programs import PROGRAMS, Program
 from workloads import INSTRUMENT, NAMES, SOURCES, Workload, compile_once
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -78,7 +80,8 @@ class Bench:
         return int(json.loads(info.stdout)["calls"])
 
     def build(self, name: str) -> dict[str, Path]:
-        workload, flags = Workload(name, self.compiler), [INSTRUMENT[self.compiler]]
+        workload = (Program if name in PROGRAMS else Workload)(name, self.compiler)
+        flags = [INSTRUMENT[self.compiler]]
         ring = compile_once(self.compiler, SOURCES / "ring.c", [])
         libs = self.run("pkg-config", "--libs", "fntrace").stdout.split()
         stem = self.scratch / name
@@ -192,7 +195,7 @@ def fixed_costs(bench: Bench) -> None:
 
 
 def main() -> None:
-    parts = ["calls", "fixed", "views", "building", "annotations", "cuda"]
+    parts = ["calls", "fixed", "views", "building", "annotations", "cuda", "wide"]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--build", type=Path, default=ROOT / "build", help="fntrace's build folder")
     parser.add_argument("--compiler", choices=sorted(INSTRUMENT), default="clang")
@@ -220,6 +223,8 @@ def main() -> None:
             print_table(["added at the start", "measured"], features.rules(bench))
         if "cuda" in args.parts and features.has_cuda():
             print_table(["the collector, with no GPU", "measured"], features.collector(bench))
+        if "wide" in args.parts:
+            print_table(*wide.table(bench))
         if "building" in args.parts:
             print_table(
                 ["building and naming", "measured"], building.figures(bench.scratch, args.runs)

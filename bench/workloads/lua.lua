@@ -1,4 +1,4 @@
--- Tables, closures, strings, sorting and garbage, in as many rounds as the argument says.
+-- Tables, closures, strings, sorting and garbage, in a quantity that the argument gives.
 local function tree(depth)
   if depth == 0 then return {} end
   return { tree(depth - 1), tree(depth - 1) }
@@ -17,10 +17,11 @@ local function words(count)
   return list
 end
 
-local total = 0
-for _ = 1, 4 * tonumber(arg[1] or 1) do
-  total = total + size(tree(15))
-  local list, counts = words(30000), {}
+local total, rounds = 0, 4 * tonumber(arg[1] or 1)
+local share = math.min(rounds, 1)
+for _ = 1, math.ceil(rounds) do
+  total = total + size(tree(15 + math.floor(math.log(share, 2))))
+  local list, counts = words(math.floor(30000 * share)), {}
   table.sort(list, function(a, b) return a > b end)
   for word in table.concat(list, " "):gmatch("%w+") do
     counts[word] = (counts[word] or 0) + 1

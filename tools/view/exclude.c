@@ -58,7 +58,7 @@ static void sort_out(struct choice *choice, const struct profile *profile,
             continue;
         uint64_t calls = i < profile->row_count ? row_calls(&profile->rows[i]) : 0;
         choice->calls += calls;
-        if (calls >= (uint64_t)min_calls && profile->rows[i].total_ns / calls < mean_ns) {
+        if (calls && calls >= (uint64_t)min_calls && profile->rows[i].total_ns / calls < mean_ns) {
             g_array_append_val(choice->cheap, ((struct candidate){ function, calls }));
             continue;
         }

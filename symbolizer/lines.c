@@ -1,9 +1,13 @@
-/* Reads the files and lines of functions from DWARF, in bounded memory. */
+/* Reads the files and lines of functions from DWARF, in bounded memory and on several cores. */
 #include "symbolizer/elf_file.h"
+
+#include "format/pipeline.h"
 
 #include <dwarf.h>
 
-#define BATCH_ROWS 200000
+/* libdw frees a line table only with its handle, so a job has one for about so many bytes of them.
+ */
+#define JOB_BYTES (256U << 10)
 
 /* The first row at the address is the function's own; later ones may be of code inlined there. */
 static Dwarf_Line *first_line_at(Dwarf_Lines *lines, size_t count, uint64_t wanted)
@@ -42,33 +46,34 @@ static unsigned first_from(const GPtrArray *functions, uint64_t offset)
     return low;
 }
 
+struct place {
+    struct function *function;
+    const char *path, *folder; /* libdw's */
+    int line;
+};
+
+/* Other threads only read the functions, and only what the search does not change. */
+struct job {
+    Dwarf *handle;
+    GArray *units;   /* Dwarf_Die */
+    GArray *places;  /* struct place */
+    GArray *fortran; /* those of the units that are */
+};
+
 struct search {
     struct catalog *catalog;
     GPtrArray *functions;
-    size_t rows; /* of the line tables that libdw holds now */
-    /* Neighbours mostly share their file. `given` is libdw's string, and `kept` the catalog's. */
-    const char *given, *kept;
+    struct pipeline pipeline;
+    struct job jobs[PIPELINE_SLOTS];
 };
 
-static void locate(struct search *search, Dwarf_Die *unit, Dwarf_Lines *lines, size_t count,
+static void locate(struct job *job, const char *folder, Dwarf_Lines *lines, size_t count,
                    struct function *function)
 {
-    int number;
     Dwarf_Line *line = first_line_at(lines, count, function->offset);
-    const char *path = line ? dwarf_linesrc(line, NULL, NULL) : NULL;
-    if (!path || dwarf_lineno(line, &number) != 0)
-        return;
-    if (path != search->given) {
-        Dwarf_Attribute attribute;
-        const char *folder = dwarf_formstring(dwarf_attr(unit, DW_AT_comp_dir, &attribute));
-        g_autofree char *whole =
-            folder && folder[0] == '/' ? g_canonicalize_filename(path, folder) : g_strdup(path);
-        catalog_set_name(search->catalog, function, function->name, whole, 0);
-        search->given = path;
-        search->kept = function->file;
-    }
-    function->file = search->kept;
-    function->line = (uint32_t)number;
+    struct place place = { function, line ? dwarf_linesrc(line, NULL, NULL) : NULL, folder, 0 };
+    if (place.path && dwarf_lineno(line, &place.line) == 0)
+        g_array_append_val(job->places, place);
 }
 
 /* gfortran's symbols are "step_" for step, "inner.0" for an internal procedure and "MAIN__" for
@@ -101,49 +106,106 @@ static bool is_fortran(Dwarf_Die *unit)
 }
 
 /* Goes by each unit's own ranges: libdwfl's lookup needs .debug_aranges, which clang omits. */
-static void search_unit(struct search *search, Dwarf_Die *unit)
+static void search_unit(const GPtrArray *functions, struct job *job, Dwarf_Die *unit)
 {
     Dwarf_Addr base, start, end;
+    Dwarf_Attribute attribute;
     Dwarf_Lines *lines = NULL;
     size_t count = 0;
-    search->given = NULL;
+    const char *folder = dwarf_formstring(dwarf_attr(unit, DW_AT_comp_dir, &attribute));
     for (ptrdiff_t next = 0; (next = dwarf_ranges(unit, next, &base, &start, &end)) > 0;) {
         /* The linker moves the ranges of discarded code to the first addresses. */
-        for (unsigned i = first_from(search->functions, start);
-             start > 1 && i < search->functions->len; i++) {
-            struct function *function = search->functions->pdata[i];
+        for (unsigned i = first_from(functions, start); start > 1 && i < functions->len; i++) {
+            struct function *function = functions->pdata[i];
             if (function->offset >= end)
                 break;
-            if (function->named && !function->file &&
-                (lines || dwarf_getsrclines(unit, &lines, &count) == 0))
-                locate(search, unit, lines, count, function);
+            if (lines || dwarf_getsrclines(unit, &lines, &count) == 0)
+                locate(job, folder, lines, count, function);
         }
     }
-    search->rows += count;
     if (lines && is_fortran(unit))
-        rename_fortran(search, unit);
+        g_array_append_val(job->fortran, *unit);
+}
+
+static void search_units(void *owner, unsigned slot)
+{
+    struct search *search = owner;
+    struct job *job = &search->jobs[slot];
+    for (unsigned i = 0; i < job->units->len; i++)
+        search_unit(search->functions, job, &g_array_index(job->units, Dwarf_Die, i));
+}
+
+static void finish_job(struct search *search)
+{
+    struct job *job = &search->jobs[pipeline_take(&search->pipeline)];
+    /* Neighbours mostly share their file. `given` is libdw's string, and `kept` the catalog's. */
+    const char *given = NULL, *kept = NULL;
+    for (unsigned i = 0; i < job->places->len; i++) {
+        struct place place = g_array_index(job->places, struct place, i);
+        struct function *function = place.function;
+        if (!function->named || function->file)
+            continue;
+        if (place.path != given) {
+            g_autofree char *whole = place.folder && place.folder[0] == '/'
+                                         ? g_canonicalize_filename(place.path, place.folder)
+                                         : g_strdup(place.path);
+            catalog_set_name(search->catalog, function, function->name, whole, 0);
+            given = place.path;
+            kept = function->file;
+        }
+        function->file = kept;
+        function->line = (uint32_t)place.line;
+    }
+    for (unsigned i = 0; i < job->fortran->len; i++)
+        rename_fortran(search, &g_array_index(job->fortran, Dwarf_Die, i));
+    g_array_unref(job->units);
+    g_array_unref(job->places);
+    g_array_unref(job->fortran);
+    dwarf_end(job->handle);
+}
+
+/* Takes units from `offset` on. False after the last. */
+static bool begin_job(struct job *job, Dwarf *whole, Dwarf_Off *offset)
+{
+    *job = (struct job){ dwarf_begin_elf(dwarf_getelf(whole), DWARF_C_READ, NULL),
+                         g_array_new(false, false, sizeof(Dwarf_Die)),
+                         g_array_new(false, false, sizeof(struct place)),
+                         g_array_new(false, false, sizeof(Dwarf_Die)) };
+    if (job->handle && dwarf_getalt(whole))
+        dwarf_setalt(job->handle, dwarf_getalt(whole));
+    size_t header_bytes;
+    Dwarf_Word first_table = UINT64_MAX, table;
+    for (Dwarf_Off next;
+         dwarf_nextcu(job->handle, *offset, &next, &header_bytes, NULL, NULL, NULL) == 0;
+         *offset = next) {
+        Dwarf_Die unit;
+        Dwarf_Attribute attribute;
+        if (!dwarf_offdie(job->handle, *offset + header_bytes, &unit) ||
+            dwarf_formudata(dwarf_attr(&unit, DW_AT_stmt_list, &attribute), &table) != 0)
+            continue;
+        first_table = MIN(first_table, table);
+        if (table - first_table >= JOB_BYTES && job->units->len)
+            return true;
+        g_array_append_val(job->units, unit);
+    }
+    return false;
 }
 
 void elf_file_locate(const struct elf_file *file, struct catalog *catalog, GPtrArray *functions)
 {
     Dwarf_Addr bias;
     Dwarf *whole = dwfl_module_getdwarf(file->module, &bias);
-    /* libdw frees a line table only with its handle, so each batch of units gets a new one. */
-    for (Dwarf_Off offset = 0; whole;) {
-        struct search search = { .catalog = catalog, .functions = functions };
-        Dwarf *batch = dwarf_begin_elf(dwarf_getelf(whole), DWARF_C_READ, NULL);
-        if (batch && dwarf_getalt(whole))
-            dwarf_setalt(batch, dwarf_getalt(whole));
-        size_t header_bytes;
-        for (Dwarf_Off next; search.rows < BATCH_ROWS; offset = next) {
-            Dwarf_Die unit;
-            if (dwarf_nextcu(batch, offset, &next, &header_bytes, NULL, NULL, NULL) != 0) {
-                whole = NULL;
-                break;
-            }
-            if (dwarf_offdie(batch, offset + header_bytes, &unit))
-                search_unit(&search, &unit);
-        }
-        dwarf_end(batch);
+    struct search search = { .catalog = catalog, .functions = functions };
+    struct pipeline *pipeline = &search.pipeline;
+    pipeline_init(pipeline, search_units, &search);
+    Dwarf_Off offset = 0;
+    for (bool has_more = whole; has_more;) {
+        if (pipeline_busy(pipeline) == pipeline->slots)
+            finish_job(&search);
+        has_more = begin_job(&search.jobs[pipeline_next(pipeline)], whole, &offset);
+        pipeline_give(pipeline, !has_more);
     }
+    while (pipeline_busy(pipeline))
+        finish_job(&search);
+    pipeline_deinit(pipeline);
 }

@@ -97,13 +97,13 @@ def asleep(bench: Bench) -> dict[str, str]:
 def delays(bench: Bench, program: Path) -> dict[str, str]:
     """`program` is threads.c. A ring keeps only its newest delays, so it takes many runs."""
     rows = {}
-    for label, settings, depth, runs in (
-        ("level 3", {}, "38", 8),
-        ("level 3, `TRACE_RING=64M`", {"RING": "64M"}, "34", 20),
+    for label, ring, depth, runs in (
+        ("level 3", "", "38", 8),
+        ("level 3, `TRACE_RING=64M`", "64M", "34", 20),
     ):
         infos = []
         for _ in range(runs):
-            bench.run(program, "busy", "1", depth, LEVEL="3", **settings)
+            bench.run(program, "busy", "1", depth, LEVEL="3", RING=ring)
             info = bench.run("trace-view", "info", "--format", "json", bench.traces)
             infos.append(json.loads(info.stdout))
         count, long, total_ns = (

@@ -116,7 +116,8 @@ def timed(bench: Bench, *command: str | Path, **settings: str) -> float:
 def on_program(bench: Bench, name: str, builds: dict[str, Path], scale: int) -> Timings:
     """Yields each feature, its yardstick, and the seconds of both."""
     arguments = Program(name, bench.compiler).arguments(SMALL[name] * scale)
-    plain, bare, traced = ([builds[kind], *arguments] for kind in ("plain", "bare", "trace-cc"))
+    commands: dict[str, Words] = {kind: [path, *arguments] for kind, path in builds.items()}
+    plain, bare, traced = (commands[kind] for kind in ("plain", "bare", "trace-cc"))
     data, rules = bench.scratch / "uftrace.data", bench.scratch / "cheap.rules"
     places = {"step": STEPS[name], "file": FILES[name], "rules": rules}
     places |= {"traces": bench.traces, "scratch": bench.scratch}
@@ -148,9 +149,9 @@ def on_program(bench: Bench, name: str, builds: dict[str, Path], scale: int) -> 
         timed(bench, "heaptrack_print", heap),
     )
     bench.run(*DISCARDING, *traced, LEVEL="3")
-    for theirs, commands in VIEWS.items():
+    for theirs, ours in VIEWS.items():
         limit = timed(bench, "uftrace", *theirs.split(), "-d", data)
-        for command in commands:
+        for command in ours:
             words = command.format(**places).split()
             label = " ".join(word for word in command.split(" -o ")[0].split() if "{" not in word)
             seconds = timed(bench, "trace-view", *words, bench.traces)

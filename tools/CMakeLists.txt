@@ -40,8 +40,9 @@ target_link_libraries(fntrace-views PUBLIC fntrace-symbolizer PkgConfig::JANSSON
 target_sources(fntrace-views PRIVATE
   view/control.c view/extras.c view/gaps.c view/gpu_tables.c view/memory_table.c
   view/origins.c view/steps.c view/exclude.c)
-set_source_files_properties(view/exclude.c PROPERTIES
-  COMPILE_DEFINITIONS GCC_EXCLUDE_FUNCTIONS="${FNTRACE_GCC_EXCLUDE_FUNCTIONS}")
+target_compile_definitions(fntrace-views PRIVATE
+  GCC_EXCLUDE_FUNCTIONS="${FNTRACE_GCC_EXCLUDE_FUNCTIONS}")
+set_source_files_properties(view/json.c PROPERTIES COMPILE_OPTIONS -fopenmp-simd)
 add_executable(trace-view view/main.c)
 target_link_libraries(trace-view PRIVATE fntrace-views)
 

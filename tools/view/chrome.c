@@ -53,9 +53,19 @@ static void put_name(struct chrome *writer, const char *separator, const char *w
 
 static void open_event(struct chrome *writer, char phase, uint64_t track, uint64_t ns)
 {
-    fprintf(writer->out,
-            ",\n{\"ph\":\"%c\",\"pid\":%" PRIu64 ",\"tid\":%" PRIu32 ",\"ts\":%" PRIu64 ".%03u",
-            phase, track >> 32, (uint32_t)track, ns / 1000, (unsigned)(ns % 1000));
+    struct piece piece;
+    piece_init(&piece, writer->out);
+    piece_add_text(&piece, ",\n{\"ph\":\"");
+    piece_add(&piece, &phase, 1);
+    piece_add_text(&piece, "\",\"pid\":");
+    piece_add_number(&piece, track >> 32, 1);
+    piece_add_text(&piece, ",\"tid\":");
+    piece_add_number(&piece, (uint32_t)track, 1);
+    piece_add_text(&piece, ",\"ts\":");
+    piece_add_number(&piece, ns / 1000, 1);
+    piece_add_text(&piece, ".");
+    piece_add_number(&piece, ns % 1000, 3);
+    piece_flush(&piece);
 }
 
 static void enter_process(struct chrome *writer, const struct trace *trace)
@@ -133,22 +143,30 @@ static void put_arrow(struct chrome *writer, uint64_t track, uint64_t ns, const 
 static void begin(struct timeline *timeline, const struct slice *slice)
 {
     struct chrome *writer = (struct chrome *)timeline;
-    FILE *out = writer->out;
     const char *doubt = slice_start_doubt(slice->flags);
     open_event(writer, 'B', timeline->track, slice->time_ns);
+    struct piece piece;
+    piece_init(&piece, writer->out);
+    piece_add_text(&piece, ",\"name\":");
     if (slice->merged) {
-        g_autofree char *name = slice_merged_name(writer->catalog, slice), *quoted = quote(name);
-        fprintf(out, ",\"name\":%s,\"cat\":\"merged\",\"args\":{\"calls\":%" PRIu64, quoted,
-                slice->merged);
+        g_autofree char *name = slice_merged_name(writer->catalog, slice);
+        json_add_text(&piece, name);
+        piece_add_text(&piece, ",\"cat\":\"merged\",\"args\":{\"calls\":");
+        piece_add_number(&piece, slice->merged, 1);
     } else {
         const struct quoted *function = quoted_function(writer, slice->function);
-        const char *category = function->category ?: doubt ? "\"approximate\"" : NULL;
-        fprintf(out, ",\"name\":%s%s%s,\"args\":{\"source\":%s", function->name,
-                category ? ",\"cat\":" : "", category ?: "", function->location);
+        piece_add_text(&piece, function->name);
+        if (function->category || doubt) {
+            piece_add_text(&piece, ",\"cat\":");
+            piece_add_text(&piece, function->category ?: "\"approximate\"");
+        }
+        piece_add_text(&piece, ",\"args\":{\"source\":");
+        piece_add_text(&piece, function->location);
     }
     if (doubt)
-        fprintf(out, ",\"approximate\":true,\"start\":\"%s\"", doubt);
-    fputs("}}", out);
+        fprintf(piece_flush(&piece), ",\"approximate\":true,\"start\":\"%s\"", doubt);
+    piece_add_text(&piece, "}}");
+    piece_flush(&piece);
     for (size_t i = 0; i < slice->arrow_count; i++)
         put_arrow(writer, timeline->track, slice->time_ns, &slice->arrows[i]);
 }
@@ -168,7 +186,7 @@ static void end(struct timeline *timeline, uint64_t time_ns, unsigned flags,
         g_autofree char *object = json_arguments(arguments_in(all));
         fprintf(writer->out, ",\"args\":%s", object);
     }
-    fputc('}', writer->out);
+    putc_unlocked('}', writer->out);
 }
 
 static void notice(struct timeline *timeline, const char *name, uint64_t time_ns,

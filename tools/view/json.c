@@ -66,29 +66,34 @@ void json_print(json_t *value, FILE *out)
 }
 
 /* Most names need no care, and an export has millions of them. */
-static bool print_if_plain(const char *text, FILE *out)
+static bool add_if_plain(struct piece *piece, const char *text)
 {
-    const char *end = text;
-    while (*end >= ' ' && *end <= '~' && *end != '"' && *end != '\\')
-        end++;
-    if (*end || strchr(" =+-@", *text))
+    /* With no way out of the loop, the compiler takes many bytes at a time. */
+    size_t length = strlen(text);
+    unsigned char is_odd = 0;
+#pragma omp simd reduction(| : is_odd)
+    for (size_t i = 0; i < length; i++)
+        is_odd |=
+            ((unsigned char)(text[i] - ' ') > '~' - ' ') | (text[i] == '"') | (text[i] == '\\');
+    if (is_odd || strchr(" =+-@", *text))
         return false;
-    putc_unlocked('"', out);
-    fwrite_unlocked(text, 1, (size_t)(end - text), out);
-    putc_unlocked('"', out);
+    piece_add_text(piece, "\"");
+    piece_add(piece, text, length);
+    piece_add_text(piece, "\"");
     return true;
 }
 
-void json_print_text(const char *text, FILE *out)
+void json_add_text(struct piece *piece, const char *text)
 {
-    if (!print_if_plain(text, out))
-        json_print(json_text(text), out);
+    if (!add_if_plain(piece, text))
+        json_print(json_text(text), piece_flush(piece));
 }
 
-void csv_print_text(const char *text, FILE *out)
+void csv_add_text(struct piece *piece, const char *text)
 {
-    if (print_if_plain(text, out))
+    if (add_if_plain(piece, text))
         return;
+    FILE *out = piece_flush(piece);
     g_autofree char *printable = words_printable(text);
     /* A spreadsheet would run what starts like a formula. */
     fputs(strspn(printable + strspn(printable, " "), "=+-@") ? "\"'" : "\"", out);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "format/arguments.h"
+#include "tools/view/piece.h"
 
 #include <jansson.h>
 #include <stdbool.h>
@@ -24,5 +25,5 @@ char *json_arguments(struct arguments list);
 char *json_finish(json_t *value);
 /* Takes the value. */
 void json_print(json_t *value, FILE *out);
-void json_print_text(const char *text, FILE *out);
-void csv_print_text(const char *text, FILE *out);
+void json_add_text(struct piece *piece, const char *text);
+void csv_add_text(struct piece *piece, const char *text);

@@ -9,7 +9,6 @@ struct file_writer {
     struct record_writer writer;
     FILE *out;
     bool is_json;
-    msgpack_packer packer;
 };
 
 static bool finish_file(struct record_writer *writer, GError **error)
@@ -68,10 +67,18 @@ static struct argument value_of(const struct column *column, const struct cell *
     return (struct argument){ column->key, type, .natural = cell->number, .text = cell->text };
 }
 
+static int put_bytes(void *piece, const char *bytes, size_t size_bytes)
+{
+    piece_add(piece, bytes, size_bytes);
+    return 0;
+}
+
 static void write_msgpack(struct record_writer *writer, struct cell *cells,
                           struct arguments arguments)
 {
-    msgpack_packer *packer = &((struct file_writer *)writer)->packer;
+    struct piece piece;
+    piece_init(&piece, ((struct file_writer *)writer)->out);
+    msgpack_packer *packer = &(msgpack_packer){ &piece, put_bytes };
     struct argument value;
     msgpack_pack_map(packer, RECORD_COLUMNS);
     for (size_t i = 0; i < ARGUMENTS; i++) {
@@ -91,17 +98,12 @@ static void write_msgpack(struct record_writer *writer, struct cell *cells,
         pack_text(packer, value.key);
         pack_value(packer, &value);
     }
-}
-
-static int put_bytes(void *out, const char *bytes, size_t size_bytes)
-{
-    return fwrite_unlocked(bytes, 1, size_bytes, out) == size_bytes ? 0 : -1;
+    piece_flush(&piece);
 }
 
 struct record_writer *record_writer_for_msgpack(FILE *out)
 {
     struct file_writer file = { { write_msgpack, finish_file }, .out = out };
-    msgpack_packer_init(&file.packer, out, put_bytes);
     return g_memdup2(&file, sizeof file);
 }
 

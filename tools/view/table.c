@@ -69,50 +69,52 @@ static const char *text_of(enum column_type type, const struct cell *cell)
     return type == COLUMN_FUNCTION ? cell->function->name : cell->text;
 }
 
-static void print_digits(uint64_t number, FILE *out)
+static void add_value(struct piece *piece, enum column_type type, const struct cell *cell,
+                      bool is_json)
 {
-    char digits[20], *at = digits + sizeof digits;
-    do
-        *--at = (char)('0' + number % 10);
-    while (number /= 10);
-    fwrite_unlocked(at, 1, (size_t)(digits + sizeof digits - at), out);
-}
-
-static void print_value(enum column_type type, const struct cell *cell, bool is_json, FILE *out)
-{
-    if (!cell->known)
-        fputs_unlocked(is_json ? "null" : "", out);
+    if (!cell->known && is_json)
+        piece_add_text(piece, "null");
+    else if (!cell->known)
+        return;
     else if (type == COLUMN_JSON && is_json)
-        fputs_unlocked(cell->text, out);
+        piece_add_text(piece, cell->text);
     else if (type <= COLUMN_JSON)
-        (is_json ? json_print_text : csv_print_text)(text_of(type, cell), out);
+        (is_json ? json_add_text : csv_add_text)(piece, text_of(type, cell));
     else if (type == COLUMN_BOOL)
-        fputs_unlocked(cell->number ? "true" : "false", out);
+        piece_add_text(piece, cell->number ? "true" : "false");
     else if (type < COLUMN_BOOL || (type >= COLUMN_COUNT_CHANGE && cell->change >= 0))
-        print_digits(cell->number, out);
+        piece_add_number(piece, cell->number, 1);
     else if (type < COLUMN_COUNT_CHANGE)
-        json_print(json_real(cell->real), out);
+        json_print(json_real(cell->real), piece_flush(piece));
     else
-        fprintf(out, "%" G_GINT64_FORMAT, cell->change);
+        fprintf(piece_flush(piece), "%" G_GINT64_FORMAT, cell->change);
 }
 
 void table_print_cells(const struct column *columns, uint64_t omitted, const struct cell *cells,
                        bool is_json, FILE *out)
 {
-    const char *separator = is_json ? "{\"" : "";
+    struct piece piece;
+    piece_init(&piece, out);
+    bool is_first = true;
     for (size_t i = 0; columns[i].key; i++) {
         if (omitted >> i & 1)
             continue;
-        fputs_unlocked(separator, out);
-        separator = is_json ? ", \"" : ",";
+        if (is_json && is_first)
+            piece_add_text(&piece, "{\"");
+        else if (is_json)
+            piece_add_text(&piece, ", \"");
+        else if (!is_first)
+            piece_add_text(&piece, ",");
+        is_first = false;
         if (is_json || !cells)
-            fputs_unlocked(columns[i].key, out);
+            piece_add_text(&piece, columns[i].key);
         if (is_json)
-            fputs_unlocked("\": ", out);
+            piece_add_text(&piece, "\": ");
         if (cells)
-            print_value(columns[i].type, &cells[i], is_json, out);
+            add_value(&piece, columns[i].type, &cells[i], is_json);
     }
-    putc_unlocked(is_json ? '}' : '\n', out);
+    piece_add(&piece, is_json ? "}" : "\n", 1);
+    piece_flush(&piece);
 }
 
 static void print_record(const struct table *table, const struct cell *cells)

@@ -40,7 +40,7 @@ target_link_libraries(fntrace-views PUBLIC fntrace-symbolizer PkgConfig::JANSSON
 target_sources(fntrace-views PRIVATE
   view/control.c view/extras.c view/gaps.c view/gpu_tables.c view/memory_table.c
   view/origins.c view/steps.c view/exclude.c)
-target_compile_definitions(fntrace-views PRIVATE
+target_compile_definitions(fntrace-views PUBLIC
   GCC_EXCLUDE_FUNCTIONS="${FNTRACE_GCC_EXCLUDE_FUNCTIONS}")
 set_source_files_properties(view/json.c PROPERTIES COMPILE_OPTIONS -fopenmp-simd)
 add_executable(trace-view view/main.c)

@@ -24,6 +24,8 @@
  * a core. Waking costs tens of microseconds, so the sampler then dozes. */
 #define ASLEEP_AFTER_NS 20000000
 #define ASLEEP_SHARE 200
+/* Less than a thread takes to wake and block again; more than the error of reading the clocks. */
+#define STILL_NS 5000
 #define DOZE_LEAST_NS 250000000
 #define DOZE_REST_FACTOR 2000
 /* Someone has asked for a shorter interval than this, and it is kept. */
@@ -91,6 +93,8 @@ static void sleep_until(uint64_t due_ns, uint32_t asked)
 struct pace {
     uint64_t looked_ns, program_ns, own_ns; /* CPU times, and when they were read */
     uint64_t doze_ns;                       /* 0 while the program is awake */
+    uint64_t tended_program_ns;             /* when the switches were last fetched */
+    uint32_t tended_changes;
     uint64_t sampled_ns, sample_cost_ns;
 };
 
@@ -151,7 +155,14 @@ static uint64_t work(struct pace *pace, const struct usage *usage)
 {
     uint64_t now = now_ns();
     set_doze(pace, now);
-    uint64_t sample_ns = sample_if_due(pace, usage, now), round_ns = switches_tend(now);
+    uint64_t sample_ns = sample_if_due(pace, usage, now), round_ns = 0;
+    uint32_t changes = LOAD(control.changes);
+    if (!pace->doze_ns || changes != pace->tended_changes ||
+        pace->program_ns > pace->tended_program_ns + STILL_NS) {
+        pace->tended_program_ns = pace->program_ns;
+        pace->tended_changes = changes;
+        round_ns = switches_tend(now);
+    }
     if (pace->doze_ns && may_stretch())
         return now + pace->doze_ns;
     round_ns = longer(round_ns, now + pace->doze_ns);

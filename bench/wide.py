@@ -75,14 +75,32 @@ VIEWS = {
         "export --format sqlite -o {scratch}/events",
     ],
 }
-# The sorts of annotations.c, by the sort that is their limit and the smaller count.
+# The sorts of annotations.c with their labels, by their limit's sort and the smaller count.
 CALLS = {
-    ("clock", 200_000): "literal built arguments begin mark counter activity span flow pool figure "
-    "new_id now_ns",
-    ("system call", 2000): "step epoch name_thread name_bit stage gauge set_mask set_level "
-    "stop_start trace_path fiber",
-    ("new file", 20): "reset",
-    ("new process", 2): "save snapshot",
+    ("clock read", 200_000): {
+        "literal": "`FNTRACE_SCOPE`",
+        "built": "`FNTRACE_SCOPE`, built name",
+        "arguments": "`FNTRACE_SCOPE`, two arguments",
+        "begin": "`FNTRACE_BEGIN` and end",
+        "activity": "`FNTRACE_ACTIVITY_BEGIN` and end",
+        "flow": "`FNTRACE_FLOW_OUT` and in",
+        "pool": "`FNTRACE_ALLOC` and free",
+        **{sort: f"`FNTRACE_{sort.upper()}`" for sort in ("mark", "counter", "span", "figure")},
+        **{sort: f"`fntrace_{sort}`" for sort in ("new_id", "now_ns")},
+    },
+    ("system call", 2000): {
+        "stage": "`fntrace_join_stage` and leave",
+        "gauge": "`FNTRACE_GAUGE` and remove",
+        "stop_start": "`fntrace_stop` and start",
+        "fiber": "`fntrace_fiber_switch` and back",
+        **{sort: f"`FNTRACE_{sort.upper()}`" for sort in ("step", "epoch")},
+        **{
+            sort: f"`fntrace_{sort}`"
+            for sort in ("name_thread", "name_bit", "set_mask", "set_level", "trace_path")
+        },
+    },
+    ("new file", 20): {"reset": "`fntrace_reset`"},
+    ("new process", 2): {"save": "`fntrace_save`", "snapshot": "`fntrace_snapshot`"},
 }
 
 
@@ -167,9 +185,9 @@ def on_api(bench: Bench, program: Path, scale: int) -> Timings:
 
     for (yardstick, count), sorts in CALLS.items():
         limit = seconds(yardstick, count * scale)
-        for sort in sorts.split():
-            label = f"API: {sort.replace('_', ' ')}, {count:,} times"
-            yield label, f"a {yardstick} each", seconds(sort, count * scale), limit
+        for sort, name in sorts.items():
+            label = f"{name}, {count:,} times"
+            yield label, f"one {yardstick} each", seconds(sort, count * scale), limit
 
 
 def measure(subject: str, timings: Callable[[int], Timings]) -> Iterator[Figure]:

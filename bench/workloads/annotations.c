@@ -82,7 +82,7 @@ int main(int argc, char **argv)
     TIME("save", unlink(file); CHECK(fntrace_save(file)))
     TIME("snapshot", CHECK(fntrace_snapshot()))
     /* The limits that those are held against. */
-    TIME("clock", clock_gettime(CLOCK_MONOTONIC, &now))
+    TIME("clock read", clock_gettime(CLOCK_MONOTONIC, &now))
     TIME("system call", KEEP(getppid()))
     TIME("new file", unlink(file); CHECK(close(creat(file, 0600))))
     TIME("new process", CHECK(system("exec true"))) /* NOLINT(cert-env33-c) */

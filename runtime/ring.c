@@ -4,6 +4,7 @@
 #include "runtime/file.h"
 #include "runtime/pool.h"
 #include "runtime/session.h"
+#include "runtime/stock.h"
 
 #include <string.h>
 
@@ -11,6 +12,8 @@
 #define BLOCK_LEAST_BYTES 2048
 /* While a snapshot is copied, new events go round in this share of the ring. */
 #define HELD_SHARE 8
+/* A smaller block is soon made. */
+#define STOCKED_BYTES (64U << 10)
 
 struct ring_slot {
     struct block *block;
@@ -72,6 +75,14 @@ static struct block *reuse(struct block *block, const struct lane *lane)
     return block;
 }
 
+static struct block *add_block(const struct lane *lane, size_t size_bytes)
+{
+    bool is_busy =
+        size_bytes >= STOCKED_BYTES && lane->state->blocks * size_bytes > EVENT_BLOCK_LIMIT_BYTES;
+    struct block *block = is_busy ? stock_take(lane, size_bytes) : NULL;
+    return block ?: file_add_block(BLOCK_EVENTS, lane->number, lane->state->blocks, size_bytes);
+}
+
 struct block *ring_next_block(struct lane *lane)
 {
     struct ring_slot *slot = take_slot();
@@ -82,9 +93,8 @@ struct block *ring_next_block(struct lane *lane)
     else if (lane->previous_slot)
         STORE(lane->previous_slot->taken, false);
 
-    block = block ? reuse(block, lane)
-                  : file_add_block(BLOCK_EVENTS, lane->number, lane->state->blocks,
-                                   slot ? ring.block_bytes : BLOCK_LEAST_BYTES);
+    block =
+        block ? reuse(block, lane) : add_block(lane, slot ? ring.block_bytes : BLOCK_LEAST_BYTES);
     if (slot)
         slot->block = block;
     lane->previous_slot = lane->slot;

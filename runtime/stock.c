@@ -14,14 +14,16 @@
 #define LEAST_BLOCKS 2
 /* With no core to spare, the sampler would only take one from the program. Each block in which its
  * thread was preempted adds to the crowding, and any other takes 1 off. At the limit, lanes make
- * so many blocks themselves. */
+ * blocks themselves for a spell, which doubles if the crowding comes straight back. */
 #define CROWDING_STEP 8
 #define CROWDING_LIMIT 32
-#define CROWDED_BLOCKS 1024
+#define CROWDED_LEAST_BLOCKS 64
+#define CROWDED_MOST_BLOCKS 2048
 
 static struct {
     struct block *ready[CELLS], *spent[2 * CELLS];
-    uint64_t demand, crowded_until, crowding;
+    size_t block_bytes;
+    uint64_t demand, crowded_until, crowded_blocks, crowding;
     uint64_t made, taken; /* `ready` is a queue, so that a lane's blocks stay in the file's order */
     bool has_failed;
 } stock;
@@ -65,21 +67,29 @@ static void note_crowding(uint64_t demand)
     crowding =
         usage.ru_nivcsw != preemptions ? crowding + CROWDING_STEP : crowding - (crowding > 0);
     preemptions = usage.ru_nivcsw;
-    if (crowding >= CROWDING_LIMIT)
-        STORE(stock.crowded_until, demand + CROWDED_BLOCKS);
+    if (crowding >= CROWDING_LIMIT) {
+        uint64_t last = LOAD(stock.crowded_blocks), blocks = CROWDED_LEAST_BLOCKS;
+        if (last && demand < LOAD(stock.crowded_until) + CROWDED_LEAST_BLOCKS)
+            blocks = last < CROWDED_MOST_BLOCKS ? 2 * last : last;
+        STORE(stock.crowded_blocks, blocks);
+        STORE(stock.crowded_until, demand + blocks);
+    }
     STORE(stock.crowding, crowding < CROWDING_LIMIT ? crowding : 0);
 }
 
-struct block *stock_take(void)
+struct block *stock_take(const struct lane *lane, size_t size_bytes)
 {
     if (!file_is_mapped())
         return NULL;
+    STORE(stock.block_bytes, size_bytes);
     uint64_t demand = ADD(stock.demand, 1);
     if (wanted())
         note_crowding(demand);
     struct block *block = take_ready();
     if (stock_is_low())
         sampler_hurry();
+    if (block)
+        file_label_block(block, BLOCK_EVENTS, lane->number, lane->state->blocks);
     return block;
 }
 
@@ -98,7 +108,7 @@ static void unmap_spent(void)
     for (size_t i = 0; i < LENGTH(stock.spent); i++) {
         struct block *block = __atomic_exchange_n(&stock.spent[i], NULL, __ATOMIC_SEQ_CST);
         if (block)
-            SYS(munmap, block, EVENT_BLOCK_LIMIT_BYTES);
+            SYS(munmap, block, LOAD(stock.block_bytes));
     }
 }
 
@@ -106,7 +116,7 @@ void stock_tend(int trace_fd)
 {
     /* Lanes may take them as fast as they come, and the sampler has more to do. */
     for (int i = 0; i < CELLS && held() < wanted(); i++) {
-        struct block *block = file_try_block(trace_fd, EVENT_BLOCK_LIMIT_BYTES);
+        struct block *block = file_try_block(trace_fd, LOAD(stock.block_bytes));
         if (block) {
             STORE(stock.ready[stock.made % CELLS], block);
             ADD(stock.made, 1);
@@ -120,7 +130,7 @@ void stock_tend(int trace_fd)
 void stock_clear(void)
 {
     for (struct block *block; (block = take_ready());)
-        SYS(munmap, block, EVENT_BLOCK_LIMIT_BYTES);
+        SYS(munmap, block, LOAD(stock.block_bytes));
     unmap_spent();
     STORE(stock.demand, 0);
     STORE(stock.crowded_until, 0);

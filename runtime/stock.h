@@ -2,12 +2,12 @@
  * long enough to show in the call that would otherwise wait for it. */
 #pragma once
 
-#include "format/layout.h"
+#include "runtime/lane.h"
 
 /* For lanes, which are shielded. Where these fail, the lane does the work itself. */
 
-/* An unlabelled block of EVENT_BLOCK_LIMIT_BYTES, or NULL. */
-struct block *stock_take(void);
+/* The lane's next block, or NULL. The size is whole pages, and always the same for one file. */
+struct block *stock_take(const struct lane *lane, size_t size_bytes);
 /* For a block of that size that one from the stock replaces. */
 bool stock_return(struct block *block);
 

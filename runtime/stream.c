@@ -82,10 +82,8 @@ static struct block *grow(struct lane *lane)
     size_t size_bytes = lane->block ? block_size(lane->block) * 2 : FIRST_BLOCK_BYTES;
     size_bytes = size_bytes < EVENT_BLOCK_LIMIT_BYTES ? size_bytes : EVENT_BLOCK_LIMIT_BYTES;
     bool is_steady = lane->block && block_size(lane->block) == EVENT_BLOCK_LIMIT_BYTES;
-    struct block *stocked = is_steady ? stock_take() : NULL, *block = stocked;
-    if (stocked)
-        file_label_block(block, BLOCK_EVENTS, lane->number, lane->state->blocks);
-    else
+    struct block *stocked = is_steady ? stock_take(lane, size_bytes) : NULL, *block = stocked;
+    if (!stocked)
         block = file_add_block(BLOCK_EVENTS, lane->number, lane->state->blocks, size_bytes);
     if (block && lane->block && !(stocked && stock_return(lane->block)))
         file_unmap_block(lane->block);

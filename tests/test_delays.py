@@ -52,9 +52,17 @@ def test_blocks_that_the_sampler_made_hold_every_call(lab):
     """The sampler makes them only if the filter has started one."""
     need_programs("strace")
     lab.build("small.c")
-    for categories, writers in ("all", 2), ("functions", 1):
+    for categories, ring, writers in ("all", None, 2), ("all", "256M", 2), ("functions", None, 1):
         watched = ["-f", "--seccomp-bpf", "-olog", "--trace=pwrite64", "./prog"]
-        lab.trace(*watched, 1_000_000, program="strace", level=3, filter=categories)
+        lab.trace(*watched, 1_000_000, program="strace", level=3, filter=categories, ring=ring)
         lines = (lab.path / "log").read_text().splitlines()
         assert len({line.split()[0] for line in lines if ", 262144, " in line}) == writers
         assert lab.calls() == {"main": 1, "step": 1_000_000, "leaf": 1_000_000}
+
+
+def test_a_ring_of_such_blocks_goes_round_within_its_size(lab):
+    lab.build("small.c")
+    lab.trace(8_000_000, level=3, ring="64M")
+    assert 64 << 20 < lab.file().stat().st_size < 65 << 20
+    calls = lab.calls()
+    assert abs(calls["step"] - calls["leaf"]) <= 1 and 5_000_000 < calls["leaf"] < 5_600_000

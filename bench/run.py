@@ -13,6 +13,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
+import accuracy
 import building
 import features
 import views
@@ -195,7 +196,7 @@ def fixed_costs(bench: Bench) -> None:
 
 
 def main() -> None:
-    parts = ["calls", "fixed", "views", "building", "annotations", "cuda", "wide"]
+    parts = "calls accuracy patched fixed views building annotations cuda wide".split()
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--build", type=Path, default=ROOT / "build", help="fntrace's build folder")
     parser.add_argument("--compiler", choices=sorted(INSTRUMENT), default="clang")
@@ -213,6 +214,11 @@ def main() -> None:
         bench = Bench(Path(scratch), args.compiler, args.runs)
         if "calls" in args.parts:
             per_call(bench, args.workloads, not args.no_uftrace)
+        if "accuracy" in args.parts:
+            print_table(*accuracy.programs(bench, args.workloads))
+            print_table(*accuracy.kinds(bench))
+        if "patched" in args.parts:
+            print_table(*accuracy.patched(bench, args.workloads))
         if "fixed" in args.parts:
             fixed_costs(bench)
         if "views" in args.parts:

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "format/ahead.h"
+#include "format/costs.h"
 #include "format/derived.h"
 #include "format/join.h"
 #include "format/nesting.h"
@@ -31,6 +32,9 @@ struct decoder {
     size_t frames_due;
     struct last_count *last_counts; /* by function id */
     uint64_t end_ns;                /* the last time at which the process is known to have lived */
+
+    struct estimator estimator;
+    struct costs costs;
 
     const uint16_t *after, *end; /* the events that follow the one being decoded */
     bool has_text;

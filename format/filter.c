@@ -147,6 +147,13 @@ static inline void leave(struct filter *filter, uint64_t now_ns, unsigned flags)
         /* Of a quiet function's calls, only those that were seen to last can be counted. */
         if (frame->is_passed && filter->selection->min_ns && frame->flags == CALL_QUIET)
             pass(filter, EVENT_COUNT, 1, frame->function, 0);
+        if (frame->is_passed && frame->hooks_ps)
+            pass(filter, EVENT_HOOKS, frame->hooks_ps, 0, 0);
+        if (!frame->is_passed)
+            filter->frames[frame[-1].keeper].hooks_ps +=
+                frame->hooks_ps +
+                costs_of_event(&filter->costs, &(struct event){ 0, frame->function, EVENT_EXIT,
+                                                                (uint8_t)(flags | frame->flags) });
         if (frame->is_passed)
             pass(filter, EVENT_EXIT, now_ns, frame->function,
                  (flags & ~CALL_RESUMED) | frame->flags);
@@ -182,6 +189,17 @@ void filter_move_window(struct filter *filter, uint64_t now_ns, bool begins)
     }
 }
 
+/* The hooks of calls that are dropped or left out, whose place was sampled. */
+static void take_hooks(struct filter *filter, const struct event *event)
+{
+    struct frame *keeper = &filter->frames[filter->frames[filter->depth].keeper];
+    uint64_t hooks_ps = costs_of_event(&filter->costs, event);
+    if (keeper->is_passed && hooks_ps)
+        pass(filter, EVENT_HOOKS, hooks_ps, 0, CALL_QUIET);
+    else
+        keeper->hooks_ps += hooks_ps;
+}
+
 static void take_count(struct filter *filter, const struct event *event)
 {
     const struct selection *selection = filter->selection;
@@ -193,6 +211,8 @@ static void take_count(struct filter *filter, const struct event *event)
     filter->selection->has_counted = true;
     if (is_kept && !selection->min_ns)
         pass(filter, event->kind, event->value, event->function, 0);
+    else
+        take_hooks(filter, event);
 }
 
 /* Work does not nest, and waits in the first frame for the detail that tells which it is. */
@@ -211,6 +231,13 @@ static void take(struct sink *sink, const struct event *events, size_t count)
     struct filter *filter = (struct filter *)sink;
     for (const struct event *event = events; filter->takes_track && event < events + count;
          event++) {
+        if (G_UNLIKELY(event->kind == EVENT_COST)) {
+            costs_take(&filter->costs, event);
+            if (filter->batched)
+                filter_flush(filter);
+            filter->next->take(filter->next, event, 1);
+            continue;
+        }
         if (filter->track.kind == TRACK_DEVICE) {
             take_on_device(filter, event);
             continue;
@@ -230,6 +257,8 @@ static void take(struct sink *sink, const struct event *events, size_t count)
             add_sample(filter, filter->frames[filter->depth].keeper, event->value);
         else if (event_has_length(event))
             pass(filter, event->kind, event->value, event->function, 0);
+        else if (event->kind == EVENT_HOOKS)
+            take_hooks(filter, event);
         else
             take_count(filter, event);
     }
@@ -291,6 +320,7 @@ void filter_destroy(struct sink *sink)
     g_byte_array_unref(filter->matches);
     g_byte_array_unref(filter->work);
     g_array_unref(filter->split);
+    costs_deinit(&filter->costs);
     g_free(filter->frames);
     g_free(filter);
 }

@@ -1,6 +1,7 @@
 /* What filter.c, which takes the events, shares with filter_details.c. */
 #pragma once
 
+#include "format/costs.h"
 #include "format/filter.h"
 
 #define FILTER_BATCH_EVENTS 512
@@ -13,6 +14,7 @@ struct frame {
     uint64_t origin_ns;    /* the start of its first piece */
     uint64_t accounted_ns; /* the filter's, when it began */
     uint64_t held_ns;      /* samples that wait for it to be passed on */
+    uint64_t hooks_ps;     /* what the dropped calls that it keeps have cost */
     size_t depth;          /* among the wanted calls */
     size_t keeper;         /* the nearest wanted frame: itself, a caller, or 0 */
     uint32_t function;
@@ -30,6 +32,7 @@ struct filter {
     GByteArray *matches; /* by function */
     GByteArray *work;    /* what became of each piece of the process's device work */
 
+    struct costs costs;
     struct pick place;
     struct track track;
     bool takes_track, has_begun;

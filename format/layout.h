@@ -145,6 +145,11 @@ struct request {
 
 enum unwatched_cause { UNWATCHED_SECCOMP = 4096, UNWATCHED_NO_ROOM, UNWATCHED_TOO_BUSY };
 
+enum patch_effect {
+    PATCHED_BEFORE = 1, /* hooks were patched out until a start, so open calls may be missing */
+    PATCHED_DURING = 2, /* some still are, and their calls are not counted */
+};
+
 /* Body of the one BLOCK_STATUS. */
 struct status {
     uint64_t size_bytes; /* the file is at least this long unless it was cut */
@@ -169,6 +174,7 @@ struct status {
     uint64_t lost_switches;
     uint32_t unwatched_threads;
     uint32_t unwatched_cause; /* of the last: an error number, or enum unwatched_cause */
+    uint32_t patched;         /* bits of enum patch_effect */
 };
 
 /* A function id with this bit is a call that rules or the filter leave out. */
@@ -266,6 +272,8 @@ enum op {
     OP_WORK,        /* enum work_operand */
     OP_SWITCHES,    /* enum switches_operand */
     OP_DELAY,       /* ticks, length in ticks: the runtime itself held the thread until now */
+    OP_PROBE,       /* function, timed; ticks of a plain, ballasted, delayed and empty window */
+    OP_SKIPPED,     /* calls: so many were left out, the last of them here */
     OPS
 };
 
@@ -384,6 +392,8 @@ static inline const char *memory_kind_text(uint32_t kind)
                                          "array",   "managed",  "device static", "managed static" };
     return texts[kind < sizeof texts / sizeof *texts ? kind : 0];
 }
+
+#define PROBE_WINDOW_CALLS 128
 
 /* A quiet call at least this long has an event, unless a stall is reported. */
 #define SLOW_CALL_NS 1000000

@@ -108,6 +108,26 @@ static bool take_count(struct decoder *decoder, enum op op, const uint64_t *oper
     return true;
 }
 
+static bool take_probe(struct decoder *decoder, const uint64_t *operands)
+{
+    struct open_call call = { 0 };
+    if (!look_up(decoder, operands[0], &call))
+        return false;
+    if (!decoder->nesting.sink->wants_costs)
+        return true;
+    double ns[4];
+    for (size_t i = 0; i < G_N_ELEMENTS(ns); i++)
+        ns[i] = (double)decoder_ns(decoder, operands[2 + i]) / PROBE_WINDOW_CALLS;
+    struct event events[2];
+    estimator_add(&decoder->estimator, call.function, operands[1],
+                  (struct probe_times){ ns[0], ns[1], ns[2], ns[3] }, events);
+    for (const struct event *event = events; event < events + 2; event++) {
+        costs_take(&decoder->costs, event);
+        nesting_emit(&decoder->nesting, EVENT_COST, event->value, event->function, event->flags);
+    }
+    return true;
+}
+
 static bool take_long(struct decoder *decoder, const uint16_t *event)
 {
     struct nesting *nesting = &decoder->nesting;
@@ -115,7 +135,7 @@ static bool take_long(struct decoder *decoder, const uint16_t *event)
     uint64_t operands[OP_OPERAND_LIMIT];
     if (!decoder->in_track && op > OP_TRACK)
         return false;
-    if (op >= OP_TEXT && op != OP_DELAY)
+    if (op >= OP_TEXT && op < OP_DELAY)
         return decoder_take_annotation(decoder, op, event);
     if (!event_operands(event, operands))
         return false;
@@ -154,6 +174,15 @@ static bool take_long(struct decoder *decoder, const uint16_t *event)
         decoder_advance(decoder, operands[0]);
         nesting_emit(nesting, EVENT_DELAY, nesting->now_ns,
                      (uint32_t)MIN(decoder_ns(decoder, operands[1]), UINT32_MAX), 0);
+        return true;
+    case OP_PROBE:
+        return take_probe(decoder, operands);
+    case OP_SKIPPED:
+        if (nesting->sink->wants_costs)
+            nesting_emit(nesting, EVENT_HOOKS,
+                         (uint32_t)operands[0] *
+                             costs_of_call(&decoder->costs, FUNCTION_UNKNOWN, false),
+                         0, CALL_QUIET);
         return true;
     case OP_WAIT:
         decoder_advance(decoder, operands[0]);
@@ -462,6 +491,8 @@ static void decoder_destroy(struct decoder *decoder)
     g_array_unref(decoder->statement.scopes);
     g_byte_array_unref(decoder->arguments);
     g_free(decoder->last_counts);
+    estimator_deinit(&decoder->estimator);
+    costs_deinit(&decoder->costs);
     g_free(decoder);
 }
 

@@ -14,6 +14,9 @@ enum event_kind {
     EVENT_TALLY,  /* the same, with no known path */
     EVENT_STALL,  /* the tick was late for `function` microseconds, until `value` */
     EVENT_DELAY,  /* the runtime held the thread for `function` nanoseconds, until `value` */
+    /* Only for a sink that wants costs; see costs.h. */
+    EVENT_COST,  /* hooks add `value` ps to a call of `function`; it may come outside a track */
+    EVENT_HOOKS, /* hooks of calls that are left out added `value` ps to the innermost call */
 };
 
 enum event_flags {
@@ -76,6 +79,7 @@ struct sink {
     bool wants_devices;
     /* It has no use for what lies outside a trace's `from_ns` and `to_ns`, which may be skipped. */
     bool wants_window;
+    bool wants_costs;
     bool wants_switches; /* see switches.h */
 };
 

@@ -34,6 +34,26 @@ static inline uint64_t arch_ticks(void)
     return ticks;
 }
 
+static inline uint64_t arch_ticks_in_order(void)
+{
+    __asm__ volatile("isb" ::: "memory");
+    return arch_ticks();
+}
+
+static inline void arch_delay_registers(void)
+{
+    __asm__ volatile("mov x9, x19\n\t"
+                     ".irp kept, 20, 21, 22, 23, 24, 25, 26, 27, 28\n\t"
+                     "orr x9, x9, x\\kept\n\t.endr\n\t"
+                     ".rept 14\n\tmul x9, x9, x9\n\t.endr\n\t"
+                     "eor x9, x9, x9\n\t"
+                     ".irp kept, 19, 20, 21, 22, 23, 24, 25, 26, 27, 28\n\t"
+                     "add x\\kept, x\\kept, x9\n\t.endr"
+                     :
+                     :
+                     : "x9");
+}
+
 /* Pointer authentication signs a saved return address in its top bits. */
 static inline bool arch_slot_holds(uintptr_t slot, uintptr_t call_site)
 {

@@ -26,6 +26,30 @@ static inline uint64_t arch_ticks(void)
     return __builtin_ia32_rdtsc();
 }
 
+/* The same, once all earlier instructions have finished. */
+static inline uint64_t arch_ticks_in_order(void)
+{
+    __asm__ volatile("lfence" ::: "memory");
+    return arch_ticks();
+}
+
+/* Holds up, by a few dozen cycles, the values that a caller keeps in registers across a call. */
+static inline void arch_delay_registers(void)
+{
+    __asm__ volatile("lea (%%rbx, %%rbp), %%rax\n\t"
+                     "lea (%%r12, %%r13), %%rcx\n\t"
+                     "lea (%%r14, %%r15), %%rdx\n\t"
+                     "or %%rcx, %%rax\n\t"
+                     "not %%rdx\n\t"
+                     "or %%rdx, %%rax\n\t"
+                     ".rept 14\n\timul %%rax, %%rax\n\t.endr\n\t"
+                     "and $0, %%eax\n\t"
+                     ".irp kept, rbx, rbp, r12, r13, r14, r15\n\tadd %%rax, %%\\kept\n\t.endr"
+                     :
+                     :
+                     : "rax", "rcx", "rdx", "cc");
+}
+
 /* Whether the word at `slot` is this return address. */
 static inline bool arch_slot_holds(uintptr_t slot, uintptr_t call_site)
 {

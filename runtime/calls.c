@@ -6,6 +6,8 @@
 #include "runtime/fiber.h"
 #include "runtime/file.h"
 #include "runtime/module.h"
+#include "runtime/patch.h"
+#include "runtime/probe.h"
 #include "runtime/progress.h"
 #include "runtime/quiet.h"
 #include "runtime/session.h"
@@ -20,6 +22,8 @@
 
 /* How many handlers may be inside one another's hooks. */
 #define SIDE_LIMIT 64
+/* A hook that comes here takes as long as so many that find tracing off. */
+#define GENERAL_PATH_HOOKS 16
 
 struct visit {
     struct lane *lane;
@@ -112,22 +116,29 @@ static void set_context(struct lane *lane, const struct lane *interrupted)
     lane->floor = top;
 }
 
+/* Hooks come here whenever they have written a run of events. */
+static void offer_timed_probe(struct lane *lane, uint32_t id)
+{
+    if (lane->limit && lane->next >= lane->limit)
+        probe_offer(lane, id, true);
+}
+
 static void push(struct lane *lane, const struct call *call, struct entry *entry, uintptr_t slot)
 {
     struct frame *frame = lane->top + 1;
     frame->call = *call;
     uint32_t id = stack_judge(lane, frame, entry);
     if (id == FUNCTION_HIDDEN) {
+        if (lane->uncounted.counter.left <= 1)
+            quiet_report_left_out(lane, call, entry);
         stack_push_hidden(lane, frame);
-        if (entry && entry->ledger == &lane->uncounted && lane->uncounted.counter.left == 1) {
-            lane->uncounted.counter.left = COUNT_PERIOD_LIMIT;
-            table_favour(lane, entry);
-        }
         return;
     }
     bool quiet = entry && entry_is_quiet(entry) && frame->context == CONTEXT_PLAIN;
     if (quiet && quiet_push(lane, frame, entry))
         return;
+    if (!quiet)
+        offer_timed_probe(lane, id);
     uint64_t now = stream_now(lane);
     stream_reveal(lane, now);
     lane->top = frame;
@@ -135,7 +146,7 @@ static void push(struct lane *lane, const struct call *call, struct entry *entry
     frame->slot = slot;
     /* Revealing the callers may have moved the entry. */
     if (quiet && (entry = table_find(lane, call->function)))
-        quiet_report(lane, entry);
+        quiet_report(lane, call, entry);
 }
 
 /* False if there is none, though one is needed. Nothing is looked up where all is left out. */
@@ -162,6 +173,8 @@ static bool enter(const struct visit *visit, struct call *call)
 {
     struct lane *lane = visit->lane;
     struct entry *entry;
+    if (unlikely(lane->probe.is_running))
+        probe_follow(lane, call->function);
     if (!find_entry(lane, call, &entry))
         return false;
     uintptr_t slot;
@@ -192,6 +205,8 @@ static void pop(struct lane *lane)
         quiet_pop(lane, frame);
         return;
     }
+    if (frame->start_ticks)
+        offer_timed_probe(lane, frame->id);
     uint64_t now = stream_now(lane);
     stream_exit(lane, OP_EXIT, now);
     lane->top = frame - 1;
@@ -216,6 +231,8 @@ void calls_enter(uintptr_t function, uintptr_t call_site, uintptr_t site, uintpt
         done = enter(&visit, &call) || visit.lane->generation == session.generation;
         lane_leave(visit.lane);
     }
+    if (unlikely(tick_now() == TICK_OFF))
+        patch_notice_at_times(&call, 1);
 }
 
 struct lane *calls_visit(uintptr_t sp)
@@ -237,10 +254,17 @@ void calls_exit(uintptr_t function, uintptr_t call_site, uintptr_t site, uintptr
 {
     struct call call = { function, call_site, site, sp };
     struct visit visit;
-    if (!session_wants_calls() || !begin_visit(&visit, &call, false))
+    if (!session_wants_calls()) {
+        patch_notice_at_times(&call, 1);
+        return;
+    }
+    if (!begin_visit(&visit, &call, false))
         return;
     struct lane *lane = visit.lane;
     struct frame *frame = stack_match_exit(lane, &call);
+    /* Its enter may have been patched out. */
+    if (!frame)
+        patch_notice_at_times(&call, GENERAL_PATH_HOOKS);
     return_to(lane, frame ? frame : lane->top);
     if (frame)
         pop(lane);

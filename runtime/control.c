@@ -4,6 +4,7 @@
 #include "runtime/cuda.h"
 #include "runtime/file.h"
 #include "runtime/follow.h"
+#include "runtime/patch.h"
 #include "runtime/progress.h"
 #include "runtime/run.h"
 #include "runtime/sampler.h"
@@ -31,6 +32,7 @@ void control_publish(void)
         STORE(control.filter.mask_, paused && !progress_awaits_named_step() ? 0 : filter);
         status->pauses += paused && !status->paused;
         status->paused = paused;
+        status->patched |= patch_effects;
         status->filter = filter;
         status->filter_ever |= filter;
         status->level = (uint32_t)settings->level;
@@ -45,7 +47,8 @@ void control_publish(void)
 void control_pause(bool paused)
 {
     STORE(control.resume_ns, 0);
-    STORE(control.paused, paused);
+    /* Only the program can end its own stop, since only it can put patched hooks back. */
+    STORE(control.paused, paused || LOAD(control.stopped));
     control_publish();
 }
 
@@ -78,6 +81,7 @@ static struct hold take_hold(void)
 {
     for (int free = 0; !SWAP_IF(fntrace_tick_page.controlling, free, 1); free = 0)
         SYS(sched_yield);
+    patch_hold();
     return (struct hold){ errno };
 }
 
@@ -87,6 +91,7 @@ static void release(const struct hold *hold)
     sampler_wake();
     cuda_follow_change();
     follow_now();
+    patch_release();
     STORE(fntrace_tick_page.controlling, 0);
     errno = hold->saved_errno;
 }
@@ -111,6 +116,7 @@ int control_start(const struct fntrace_options *options)
     if (options->size < sizeof none)
         return EINVAL;
     HOLDING;
+    patch_undo();
     if (!session_insist())
         return ECANCELED;
     bool new_output = !setting_is_blank(options->output);

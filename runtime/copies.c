@@ -8,6 +8,7 @@
 #include "runtime/fiber.h"
 #include "runtime/gauges.h"
 #include "runtime/module.h"
+#include "runtime/patch.h"
 #include "runtime/progress.h"
 #include "runtime/sampler.h"
 #include "runtime/scopes.h"
@@ -21,14 +22,12 @@
 #define ENTRY_POINTS_VERSION 1
 /* As fntrace_declare_start_ writes it. */
 #define START_NOTE 256
-#define STRING(text) #text
-#define VALUE_STRING(macro) STRING(macro)
 
 /* Weak, so that a static program does not get the dynamic loader on our account. */
 #pragma weak dlsym
 
 const struct entry_points *copies_known_leader;
-bool copies_see_dlclose;
+bool copies_see_dlclose, copies_come_before_libc;
 
 static uint64_t last_id;
 
@@ -56,6 +55,7 @@ __attribute__((used)) static const struct entry_points own_entry_points = {
     .note_name = thread_note_name,
     .step_aside = step_aside,
     .step_back = step_back,
+    .hold_patches = patch_hold,
     .filter = &control.filter,
     .settings = &session.settings,
     .last_id = &last_id,
@@ -91,12 +91,7 @@ __attribute__((used)) static const struct entry_points own_entry_points = {
 };
 
 /* The note holds the distance from its contents to the entry points. */
-__asm__(".pushsection .note.fntrace, \"a\", @note\n"
-        ".balign 4\n"
-        ".long 8, 4, " VALUE_STRING(ENTRY_POINTS_VERSION) "\n"
-                                                          ".asciz \"fntrace\"\n"
-                                                          ".long own_entry_points - .\n"
-                                                          ".popsection");
+__asm__(RUNTIME_NOTE(ENTRY_POINTS_VERSION, 1, "own_entry_points - 0b"));
 
 static int find_first_copy(struct dl_phdr_info *module, size_t info_bytes, void *result)
 {
@@ -145,10 +140,11 @@ bool copies_settle(void)
     if (copies_leader() != &own_entry_points)
         return false;
     const struct link_map *own = module_of(&own_entry_points);
-    if (!own || !own->l_name[0] || !dlsym)
+    copies_come_before_libc = !own || !own->l_name[0];
+    if (copies_come_before_libc || !dlsym)
         return true;
     SHIELDED;
-    copies_see_dlclose = module_of(dlsym(RTLD_DEFAULT, "dlclose")) == own;
+    copies_come_before_libc = copies_see_dlclose = module_of(dlsym(RTLD_DEFAULT, "dlclose")) == own;
     /* Looked up, since a static link warns of any mention of dlopen. */
     void *(*open_module)(const char *, int) =
         (void *(*)(const char *, int))dlsym(RTLD_DEFAULT, "dlopen");

@@ -8,6 +8,19 @@
 
 #include <pthread.h>
 
+/* The type of the ELF note that gives the distances from its contents to a module's two hooks. */
+#define HOOKS_NOTE 257
+#define STRING(text) #text
+#define VALUE_STRING(macro) STRING(macro)
+/* As a top-level asm: a note of ours, with so many distances to symbols. */
+#define RUNTIME_NOTE(type, count, distances) \
+    ".pushsection .note.fntrace, \"a\", @note\n" \
+    ".balign 4\n" \
+    ".long 8, 4 * " #count ", " VALUE_STRING(type) "\n" \
+                                                   ".asciz \"fntrace\"\n" \
+                                                   "0: .long " distances "\n" \
+                                                   ".popsection"
+
 struct annotation;
 struct blocking;
 struct collector;
@@ -28,6 +41,7 @@ struct entry_points {
     void (*note_name)(pthread_t thread, const char *name);
     void (*step_aside)(void);
     void (*step_back)(void);
+    void (*hold_patches)(void);
 
     const struct fntrace_filter_state_ *filter;
     const struct settings *settings;
@@ -71,6 +85,8 @@ struct entry_points {
 extern const struct entry_points *copies_known_leader;
 /* The program's calls to dlclose reach ours. */
 extern bool copies_see_dlclose;
+/* So do its calls to what a static library of the runtime can define too. */
+extern bool copies_come_before_libc;
 
 const struct entry_points *copies_elect(void);
 /* copies_leader, for the wrappers in libfntrace-hooks.a and for fntrace's other libraries. */

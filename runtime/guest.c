@@ -67,6 +67,14 @@ void shield_lower(const struct shield *shield)
     }
 }
 
+int guest_libc_result(long result)
+{
+    if (result >= 0)
+        return (int)result;
+    errno = (int)-result;
+    return -1;
+}
+
 bool guest_same_file(int fd, const struct stat *known)
 {
     struct stat now = { 0 };

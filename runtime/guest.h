@@ -47,6 +47,9 @@ void shield_lower(const struct shield *shield);
 void shield_exclude_others(void);
 void shield_admit_others(void);
 
+/* Returns a system call's result as libc would, with errno set on failure. */
+int guest_libc_result(long result);
+
 bool guest_same_file(int fd, const struct stat *known);
 
 /* Remembers which file is stderr, so that a file that later takes its number gets no message. */

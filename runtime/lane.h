@@ -99,6 +99,22 @@ struct scope {
     char text[SCOPE_TEXT_BYTES]; /* the start of a name that was built */
 };
 
+/* What follows each call in a window of a probe. */
+enum probe_work { WORK_NOTHING, WORK_BALLAST, WORK_DELAY, WORK_SURVEY };
+
+/* See probe.h. */
+struct probe {
+    bool is_running, is_timed;
+    uint8_t work, windows;
+    uint32_t left; /* calls, until the window ends */
+    struct entry ballast;
+    struct ledger_entry counter; /* the ballast's */
+    uint32_t id;
+    uint8_t offers[2];  /* of quiet and of timed calls, up to a limit */
+    uint64_t met;       /* a bit for the hash of each function in the survey */
+    uint64_t marks[10]; /* where the windows begin and end */
+};
+
 struct literal;
 struct ring_slot;
 
@@ -112,8 +128,9 @@ struct lane {
     uintptr_t seen_tick;
     struct frame *top;
     struct frame *written; /* frames up to here have events; those above are in the mirror */
-    struct entry *table;
-    uintptr_t table_mask; /* in bytes */
+    /* Where the shortest path looks: in the table or, during a probe, at the ballast's entry. */
+    struct entry *quick_table;
+    uintptr_t quick_mask;
     uint16_t *next;
     uint16_t *hook_limit; /* hooks append events below this; NULL if they must leave that to us */
     uint64_t last_ticks;
@@ -123,6 +140,9 @@ struct lane {
 
     /* frames[0] is no call: its `sp` lies above every stack. */
     struct frame *frames, *frames_end;
+    struct entry *table;
+    uintptr_t table_mask; /* in bytes */
+    struct probe probe;
     struct frame *floor; /* frames up to here are a copy of the lane that a signal interrupted */
     uintptr_t alt_low, alt_high; /* the signal stack, once a frame was seen on it */
     uint64_t jump_ticks; /* when a jump was announced, until the next hook has found its target */
@@ -142,7 +162,7 @@ struct lane {
     bool has_strays; /* some scopes were ended on other threads */
     uint64_t last_token;
     struct literal *literals;
-    /* Functions that are left out take the path of quiet ones, and count here to no purpose. */
+    /* Functions that are left out take the path of quiet ones, and all count here. */
     struct ledger_entry uncounted;
 
     uint64_t seen_stamp; /* samples have accounted for the time up to here */

@@ -209,7 +209,23 @@ struct place module_place(uintptr_t address)
                            &module->cells[(address - image.start) / CELL_SPACING] };
 }
 
-uintptr_t module_function_start(uintptr_t address)
+bool module_find_segment(struct segment *segment, uintptr_t address)
+{
+    struct image image = { 0 };
+    find_image(&image, address);
+    for (const ElfW(Phdr) *one = image.segments; one && one < image.segments + image.segment_count;
+         one++) {
+        uintptr_t start = image.map->l_addr + one->p_vaddr;
+        *segment =
+            (struct segment){ start,          start + one->p_memsz, one->p_flags == (PF_R | PF_X),
+                              image.segments, image.segment_count,  image.map->l_addr };
+        if (one->p_type == PT_LOAD && (one->p_flags & PF_R) && address - start < one->p_memsz)
+            return true;
+    }
+    return false;
+}
+
+uintptr_t module_function_bounds(uintptr_t address, uintptr_t *end)
 {
     /* .eh_frame_hdr as linkers write it: offsets from its own start, sorted by function. */
     static const unsigned char encodings[] = { 1, 0x1b, 0x03, 0x3b };
@@ -226,6 +242,7 @@ uintptr_t module_function_start(uintptr_t address)
         __builtin_memcmp(table->encodings, encodings, sizeof encodings) != 0)
         return 0;
     uintptr_t start = 0;
+    *end = UINTPTR_MAX;
     for (size_t low = 0, high = table->count; low < high;) {
         size_t middle = low + (high - low) / 2;
         uintptr_t candidate =
@@ -234,6 +251,7 @@ uintptr_t module_function_start(uintptr_t address)
             start = candidate;
             low = middle + 1;
         } else {
+            *end = candidate;
             high = middle;
         }
     }

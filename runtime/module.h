@@ -24,10 +24,21 @@ struct place {
     uint32_t *cell;
 };
 
+struct segment {
+    uintptr_t start, end;
+    bool is_code;           /* that is not writable */
+    const ElfW(Phdr) * all; /* of its module */
+    size_t count;
+    uintptr_t bias;
+};
+
 /* `address` must be in code that is running, so that no thread can unload it meanwhile. */
 struct place module_place(uintptr_t address);
-/* The start of the function that holds a running address, by the unwind table; or 0. */
-uintptr_t module_function_start(uintptr_t address);
+/* The start of the function that holds a running address, by the unwind table; or 0. `end` gets
+ * the start of the next, or UINTPTR_MAX. */
+uintptr_t module_function_bounds(uintptr_t address, uintptr_t *end);
+/* False unless a segment that can be read holds the address. */
+bool module_find_segment(struct segment *segment, uintptr_t address);
 /* Grows whenever an address may have changed its meaning. */
 uint32_t module_unloads(void);
 void module_note_unload(void);

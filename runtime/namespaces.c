@@ -1,7 +1,6 @@
 /* unshare and setns refuse a process with a second thread, so the tick thread steps aside. */
 #include "runtime/copies.h"
 
-#include <errno.h>
 #include <sched.h>
 
 static int call_alone(long number, long first, long second)
@@ -9,10 +8,7 @@ static int call_alone(long number, long first, long second)
     copies_leader()->step_aside();
     long result = arch_syscall(number, first, second, 0, 0, 0, 0);
     copies_leader()->step_back();
-    if (result >= 0)
-        return (int)result;
-    errno = (int)-result;
-    return -1;
+    return guest_libc_result(result);
 }
 
 EXPORTED __attribute__((weak)) int unshare(int flags)

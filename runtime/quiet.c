@@ -3,6 +3,8 @@
 
 #include "runtime/control.h"
 #include "runtime/follow.h"
+#include "runtime/patch.h"
+#include "runtime/probe.h"
 #include "runtime/session.h"
 #include "runtime/stream.h"
 #include "runtime/table.h"
@@ -13,7 +15,8 @@
 #define RETRIAL_NS 2000000
 /* A count is reported, with its stack, after about 1/32 of the calls so far, within bounds. */
 #define COUNT_SHARE 32
-#define COUNT_PERIOD_LEAST 64
+#define COUNT_PERIOD_LEAST 512
+#define PROBED_FROM_CALLS 8192
 
 static uint32_t running_total(const struct ledger_entry *ledger)
 {
@@ -51,12 +54,56 @@ static void report(struct lane *lane, struct entry *entry, enum op op)
         entry->ledger->reported = total;
 }
 
-void quiet_report(struct lane *lane, struct entry *entry)
+/* The counter then runs out when the patcher wants to hear again, if that is sooner. */
+static void offer_to_patch(const struct call *call, struct ledger_entry *ledger)
+{
+    uint32_t period = call->function == BALLAST_FUNCTION ? 1 : patch_notice(call);
+    if (period < ledger->counter.left)
+        set_counter(ledger, running_total(ledger), period);
+}
+
+void quiet_report(struct lane *lane, const struct call *call, struct entry *entry)
 {
     lane->state->settled = false;
     restart_counter(lane, entry->ledger, running_total(entry->ledger) + 1);
+    if (patch_wants_quiet())
+        offer_to_patch(call, entry->ledger);
+    bool was_probed = entry->ledger->reported >= PROBED_FROM_CALLS;
     report(lane, entry, OP_COUNT);
+    if (was_probed)
+        probe_offer(lane, entry->id, false);
+    else if (entry->ledger->reported >= PROBED_FROM_CALLS)
+        probe_begin(lane, entry->id, false);
     table_favour(lane, entry);
+}
+
+/* Writes the open quiet calls that have no event, unless they are all left out. */
+static void reveal(struct lane *lane, uint64_t ticks)
+{
+    if (lane->written < lane->top && lane->written[1].context < CONTEXT_OUTSIDE)
+        stream_reveal(lane, ticks);
+}
+
+void quiet_report_left_out(struct lane *lane, const struct call *call, struct entry *entry)
+{
+    struct ledger_entry *uncounted = &lane->uncounted;
+    uint32_t calls = running_total(uncounted) - uncounted->reported;
+    uncounted->reported += calls;
+    restart_counter(lane, uncounted, uncounted->reported);
+    /* One that only its place or the level leaves out may be wanted elsewhere, or later. */
+    bool is_never_wanted = entry && entry->ledger == uncounted && !(entry->id & HIDDEN_BY_DEFAULT);
+    if (patch_wants_all() ||
+        (patch_wants_quiet() && (is_never_wanted || lane->frames->context == CONTEXT_HIDDEN)))
+        offer_to_patch(call, uncounted);
+    /* This call is still to be counted. */
+    set_counter(uncounted, uncounted->reported, uncounted->counter.left + 1);
+    if (entry && entry->ledger == uncounted)
+        table_favour(lane, entry);
+    if (lane->paused || uncounted->reported < PROBED_FROM_CALLS)
+        return;
+    reveal(lane, stream_now(lane));
+    stream_put(lane, OP_SKIPPED, calls);
+    probe_offer(lane, 0, false);
 }
 
 void quiet_tally_entry(struct lane *lane, struct entry *entry)
@@ -190,8 +237,7 @@ static void sample(struct lane *lane, uintptr_t tick)
         report_stall(lane, first, (latest - first) / TICK_STAMP_PRECISION);
 
     struct frame *unseen = lane->written + 1;
-    if (unseen <= lane->top && unseen->context < CONTEXT_OUTSIDE)
-        stream_reveal(lane, first);
+    reveal(lane, first);
     if (lane->written->quiet && !first_look)
         stream_put(lane, OP_SAMPLE, weight);
     reconsider(lane, unseen, weight);

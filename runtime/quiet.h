@@ -26,7 +26,9 @@ static inline void quiet_pop(struct lane *lane, struct frame *frame)
 }
 
 /* Counts the call that quiet_push refused, whose frame is written, and reports the count. */
-void quiet_report(struct lane *lane, struct entry *entry);
+void quiet_report(struct lane *lane, const struct call *call, struct entry *entry);
+/* The same for the calls that are left out, before the one that is due to report is pushed. */
+void quiet_report_left_out(struct lane *lane, const struct call *call, struct entry *entry);
 /* Reports the calls that are counted but not yet in the stream. */
 void quiet_tally_entry(struct lane *lane, struct entry *entry);
 void quiet_tally(struct lane *lane);

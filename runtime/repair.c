@@ -61,15 +61,6 @@ static struct frame *inlined_parent(struct frame *host, struct frame *top, const
     return top;
 }
 
-/* Where the call's return address is if its frame has the size seen before; else 0. A search
- * alone can be misled by a stale copy of that address among the function's unset locals. */
-static uintptr_t usual_slot(const struct call *call, const struct entry *entry)
-{
-    if (!entry || !entry->site_offset || entry->site_offset != call->site - call->function)
-        return 0;
-    return call->sp + entry->slot_words * sizeof(uintptr_t);
-}
-
 static bool holds(uintptr_t slot, uintptr_t value)
 {
     return slot && arch_slot_holds(slot, value);
@@ -92,7 +83,7 @@ static bool was_left(const struct lane *lane, struct frame *host, const struct c
     if (host->call.call_site == call->call_site && host - 1 > lane->floor) {
         uintptr_t parent = host_of(host - 1)->call.function;
         if (parent != host->call.function && parent < call->call_site &&
-            module_function_start(call->call_site - 1) == parent)
+            module_function_bounds(call->call_site - 1, &(uintptr_t){ 0 }) == parent)
             return true;
     }
     uintptr_t sp = host->call.sp, parent_sp = host[-1].call.sp;
@@ -100,7 +91,7 @@ static bool was_left(const struct lane *lane, struct frame *host, const struct c
         arch_is_called_from(parent_sp, sp, host->call.call_site))
         return false;
     /* Its return address has been overwritten, where it usually is or wherever it may be. */
-    return usual_slot(&host->call, table_probe(lane, host->call.function)) ==
+    return stack_usual_slot(&host->call, table_probe(lane, host->call.function)) ==
                parent_sp - sizeof(uintptr_t) ||
            search(sp, parent_sp, host->call.call_site) >= parent_sp;
 }
@@ -175,7 +166,7 @@ struct frame *stack_find_parent(struct lane *lane, struct call *call, struct ent
         *slot = holds(own, call->call_site) ? own : 0;
         return find_parent(lane, call, entry, &(struct hunt){ bound, true });
     }
-    uintptr_t usual = usual_slot(call, entry);
+    uintptr_t usual = stack_usual_slot(call, entry);
     struct hunt hunt = { usual, true };
     if (!holds(usual, call->call_site))
         hunt = (struct hunt){ call->sp, false };
@@ -220,7 +211,7 @@ bool stack_interrupts(const struct lane *lane, const struct call *call, bool ent
         return call->sp < limit;
     if (arch_caller_bound(call->sp, call->call_site) >= hook_sp - sizeof(uintptr_t))
         return false;
-    uintptr_t usual = usual_slot(call, table_probe(lane, call->function));
+    uintptr_t usual = stack_usual_slot(call, table_probe(lane, call->function));
     return (holds(usual, call->call_site) ? usual : search(call->sp, limit, call->call_site)) <
            limit;
 }

@@ -6,6 +6,7 @@
 #include "runtime/copies.h"
 #include "runtime/cuda.h"
 #include "runtime/names.h"
+#include "runtime/patch.h"
 #include "runtime/progress.h"
 #include "runtime/ring.h"
 #include "runtime/rules.h"
@@ -35,9 +36,14 @@ static enum answer read_settings(bool insisting)
     bool switched_on = !setting_is_blank(getenv(setting_table->variable));
     session.standby = !switched_on && (insisting || copies_declare_start());
     settings_init(settings);
+    /* It holds with tracing off too, and so also if another setting is bad. */
+    const struct setting *patch = setting_find("TRACE_PATCH");
+    if (!setting_apply(patch, settings, getenv(patch->variable), &problem))
+        settings->patch = PATCH_NEVER;
+    problem = TEXT_IN(buffer);
     for (const struct setting *setting = setting_table; setting->variable; setting++) {
         const char *value = getenv(setting->variable);
-        if (switched_on || session.standby) {
+        if (switched_on || session.standby || setting == patch) {
             if (setting_apply(setting, settings, value, &problem))
                 continue;
             guest_say(buffer, ". Tracing is off");
@@ -258,6 +264,7 @@ __attribute__((constructor(101))) static void on_load(void)
         return;
     if (!session_is_enabled() || run.founder)
         session_start();
+    patch_init();
     if (LOAD(enabled) == YES && session.settings.nvtx_mirror)
         cuda_load_mirror();
 }

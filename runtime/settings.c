@@ -245,6 +245,16 @@ static bool parse_clock(struct settings *settings, struct span span)
     return parse_name(span, clocks, &settings->clock);
 }
 
+static bool parse_patch(struct settings *settings, struct span span)
+{
+    static const struct named_value ways[] = { { "auto", PATCH_AUTO },
+                                               { "never", PATCH_NEVER },
+                                               { "insist", PATCH_INSIST },
+                                               { "quiet", PATCH_QUIET },
+                                               { 0 } };
+    return parse_name(span, ways, &settings->patch);
+}
+
 static bool parse_write(struct settings *settings, struct span span)
 {
     static const struct named_value ways[] = {
@@ -365,6 +375,9 @@ const struct setting setting_table[] = {
       parse_clock, false },
     { "TRACE_WRITE", "write", "auto (default), mapped or buffered", "auto, mapped or buffered",
       parse_write, false },
+    { "TRACE_PATCH", "patch",
+      "quiet patches out the hooks of cheap functions, and loses their counts",
+      "auto, never, insist or quiet", parse_patch, false },
     { "TRACE_SILENT", "silent", "do not say where the trace goes", "1 or 0", parse_silent, true },
     { 0 },
 };

@@ -14,6 +14,7 @@
 
 enum clock_choice { CLOCK_CHOICE_AUTO, CLOCK_CHOICE_COUNTER, CLOCK_CHOICE_MONOTONIC };
 enum write_choice { WRITE_AUTO, WRITE_MAPPED, WRITE_BUFFERED };
+enum patch_choice { PATCH_AUTO, PATCH_NEVER, PATCH_INSIST, PATCH_QUIET };
 
 /* As TRACE_OUTPUT. */
 #define OUTPUT_IN_MEMORY ":memory:"
@@ -37,6 +38,7 @@ struct settings {
     uint64_t snapshot_keep_bytes;
     uint64_t clock;
     uint64_t write;
+    uint64_t patch;
     uint64_t silent;
     uint64_t start_paused, start_delay_ns;
     uint64_t first_step, last_step; /* 0: no such bound */

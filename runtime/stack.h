@@ -31,6 +31,27 @@ static inline bool stack_is_inlined_child(const struct frame *parent, const stru
            call->site > parent->call.site && !stack_crosses_prologue(parent->call.site, call);
 }
 
+/* Where the call's return address is if its frame has the size seen before; else 0. A search
+ * alone can be misled by a stale copy of that address among the function's unset locals. */
+static inline uintptr_t stack_usual_slot(const struct call *call, const struct entry *entry)
+{
+    if (!entry || !entry->site_offset || entry->site_offset != call->site - call->function)
+        return 0;
+    return call->sp + entry->slot_words * sizeof(uintptr_t);
+}
+
+/* The common case of stack_find_parent: the call returns to a little below the top frame, whose own
+ * return address is in place. */
+static inline bool stack_is_distant_child(const struct lane *lane, const struct call *call,
+                                          const struct entry *entry)
+{
+    const struct frame *top = lane->top;
+    uintptr_t slot = stack_usual_slot(call, entry);
+    return slot && top->call.sp - slot - 1 < NEAR_BYTES && top > lane->floor && !lane->alt_high &&
+           top->call.call_site != call->call_site && arch_slot_holds(slot, call->call_site) &&
+           stack_is_direct_child(top - 1, &top->call);
+}
+
 /* For a written frame that looks like the parent of a call. If a jump has left it, uninstrumented
  * code or a sibling from the same call site may have taken its place. Quiet calls skip this. */
 static inline bool stack_is_doubtful(const struct frame *parent, const struct call *call)
@@ -83,6 +104,7 @@ static inline void stack_set_context(struct frame *frame, enum context context)
 /* Opens the frame of a call that is left out. */
 static inline void stack_push_hidden(struct lane *lane, struct frame *frame)
 {
+    lane->uncounted.counter.left--;
     *frame->mirror = FUNCTION_HIDDEN;
     lane_fence();
     lane->top = frame;

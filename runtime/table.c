@@ -5,6 +5,7 @@
 #include "runtime/module.h"
 #include "runtime/names.h"
 #include "runtime/pool.h"
+#include "runtime/probe.h"
 #include "runtime/quiet.h"
 #include "runtime/rules.h"
 #include "runtime/session.h"
@@ -46,6 +47,7 @@ static bool resize(struct lane *lane, size_t size_bytes)
         if (old[i].key)
             *slot_for(lane, old[i].key) = old[i];
     }
+    probe_cancel(lane);
     memory_give(old, old_bytes);
     return true;
 }
@@ -53,7 +55,7 @@ static bool resize(struct lane *lane, size_t size_bytes)
 bool table_init(struct lane *lane)
 {
     lane->unloads_seen = module_unloads();
-    lane->uncounted.counter.left = 1;
+    lane->uncounted = (struct ledger_entry){ .counter = { .left = 1, .due = 1 } };
     lane->table_used = 0;
     literals_forget(lane);
     if (lane->table)
@@ -112,11 +114,15 @@ struct entry *table_add(struct lane *lane, uintptr_t function)
         !resize(lane, size_bytes * 2))
         return NULL;
 
-    struct place place = module_place(function);
     struct entry *entry = slot_for(lane, function), fresh = { .key = function | ENTRY_TIMED };
-    if (!session_is_recording() || !identify(lane, &fresh, &place))
-        return NULL;
-    rules_apply(&fresh, place.module ? &place.module->effects : NULL, place.offset);
+    if (function == BALLAST_FUNCTION) {
+        fresh.id = FUNCTION_HIDDEN;
+    } else {
+        struct place place = module_place(function);
+        if (!session_is_recording() || !identify(lane, &fresh, &place))
+            return NULL;
+        rules_apply(&fresh, place.module ? &place.module->effects : NULL, place.offset);
+    }
     if ((fresh.id & FUNCTION_HIDDEN) && !fresh.ruled) {
         fresh.key = function;
         fresh.ledger = &lane->uncounted;

@@ -11,6 +11,7 @@ CLOCK, TRACK, STACK, FRAME, ENTER, ENTER_QUIET, EXIT, UNWIND, SAMPLE, COUNT, TAL
     range(1, 14)
 )
 CUT, DELAY, TIMED_ANNOTATIONS, LEFT_OUT = 14, 33, [17, 18, *range(20, 31)], 1 << 31
+PROBE, SKIPPED = 34, 35
 Call = collections.namedtuple("Call", "function depth start_ns end_ns quiet")
 
 

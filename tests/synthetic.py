@@ -17,6 +17,7 @@ from reference_reader import (
     STACK,
     STALL,
     TRACK,
+    WAIT,
 )
 
 START_NS = 10**12
@@ -31,13 +32,18 @@ def call(name, *parts):
     return (name, parts)
 
 
+def bare(op, *operands):
+    """A part that is one event, which takes no time. A name stands for its function's id."""
+    return [op, *operands]
+
+
 def spans(parts, start=0, path=()):
     """Return the calls in the order of their starts, and the time after the last part."""
     found = []
     for part in parts:
         if isinstance(part, int):
             start += part
-        else:
+        elif isinstance(part, tuple):
             inner, end = spans(part[1], start, (*path, part[0]))
             found += [Span((*path, part[0]), start, end), *inner]
             start = end
@@ -78,9 +84,9 @@ def event(op, *operands):
 
 
 def edges(parts):
-    """Yield a name for each enter, None for each exit, and the numbers between them."""
+    """Yield a name for each enter, None for each exit, and what lies between them."""
     for part in parts:
-        if isinstance(part, int):
+        if not isinstance(part, tuple):
             yield part
         else:
             yield part[0]
@@ -103,7 +109,10 @@ def lane_blocks(lane, tid, name, parts, ids, now):
                 + event(STACK, len(stack), len(stack))
                 + b"".join(event(FRAME, function, 0) for function in stack)
             )
-        if edge is None and stack[-1] in quiet:
+        if isinstance(edge, list):
+            operands = [ids.setdefault(o, len(ids) + 1) if isinstance(o, str) else o for o in edge]
+            bodies[-1] += event(WAIT, waited) + event(*operands)
+        elif edge is None and stack[-1] in quiet:
             bodies[-1] += event(STALL, waited, waited) + event(SAMPLE, waited)
             bodies[-1] += event(COUNT, stack.pop(), 1, 1) + event(EXIT, 0)
         elif edge is None:

@@ -121,7 +121,8 @@ def test_timeline(gpu, form):
     arrows, tracks, tile, memory, overhead = gpu.perfetto(
         "select a.name, b.category, count(*) from flow join slice a on a.id = slice_out"
         " join slice b on b.id = slice_in group by 1, 2 order by 1, 2",
-        "select distinct substr(p.name, 1, 20), t.name from slice s join track t on t.id = s.track_id"
+        "select distinct substr(p.name, 1, 20), t.name from slice s"
+        " join track t on t.id = s.track_id"
         " join track p on p.id = t.parent_id where category = 'kernel' order by 2"
         if form == "perfetto"
         else "select distinct substr(process.name, 1, 20), thread.name from slice"

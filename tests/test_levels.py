@@ -14,6 +14,10 @@ def levels(lab):
     return lab
 
 
+def by_name(rows):
+    return {row["name"]: row for row in rows}
+
+
 def spans(stdout):
     return [tuple(map(int, line.split())) for line in stdout.splitlines()]
 
@@ -33,7 +37,11 @@ def test_counts_are_exact_and_estimates_marked(levels):
     assert not rows["left"]["estimated"] and rows["left"]["self_estimated"]
     assert not rows["rare"]["self_estimated"] and rows["rare"]["gpu_ns"] is None
     assert sum(row["self_ns"] for row in rows.values()) == pytest.approx(
-        rows["main"]["total_ns"], rel=0.001
+        rows["main"]["total_ns"], rel=0.02
+    )
+    raw = by_name(levels.table("summary", "--raw", levels.traces)["functions"])
+    assert sum(row["self_ns"] for row in raw.values()) == pytest.approx(
+        raw["main"]["max_ns"], rel=0.001
     )
     text = levels.view("summary", levels.traces).stdout
     assert "~" in text and "TRACE_LEVEL=3" in text
@@ -85,7 +93,7 @@ def test_function_that_stops_being_cheap_is_timed_again(levels):
 
 def test_sampled_times_agree_with_the_clock(levels):
     [(light, heavy)] = spans(levels.trace("shares").stdout)
-    rows = levels.rows()
+    rows = by_name(levels.table("summary", "--raw", levels.traces)["functions"])
     assert rows["light"]["estimated"] and rows["heavy"]["estimated"]
     assert rows["light"]["total_ns"] == pytest.approx(light, rel=0.3)
     assert rows["heavy"]["total_ns"] == pytest.approx(heavy, rel=0.15)

@@ -182,6 +182,7 @@ def test_runtime_needs_only_libc_and_exports_only_its_names(lab):
         assert {name for name in names if not name.startswith(("fntrace_", "__cyg_"))} <= {
             "dlclose",
             "makecontext",
+            "prctl",
             "pthread_setname_np",
             "setns",
             "unshare",

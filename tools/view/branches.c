@@ -8,11 +8,14 @@
 static void sum_up(struct branches *branches)
 {
     struct row *rows = branches->profile.rows;
-    for (uint32_t i = 0; i < branches->paths.count; i++)
+    for (uint32_t i = 0; i < branches->paths.count; i++) {
         rows[i].total_ns = rows[i].self_ns;
+        rows[i].total.hooks_ns = rows[i].self.hooks_ns;
+    }
     for (uint32_t i = branches->paths.count - 1; i > PATH_ROOT; i--) {
         uint32_t parent = branches->paths.nodes[i].parent;
         rows[parent].total_ns += parent == PATH_ROOT && rows[i].is_aside ? 0 : rows[i].total_ns;
+        rows[parent].total.hooks_ns += rows[i].total.hooks_ns;
         rows[parent].gpu_ns += rows[i].gpu_ns;
     }
 }
@@ -49,6 +52,9 @@ static void add_route(struct branches *inverted, const struct branches *branches
         sum->self_ns += row->self_ns;
         sum->total_ns += is_nested ? 0 : row->total_ns;
         sum->gpu_ns += is_nested ? 0 : row->gpu_ns;
+        blur_add(&sum->self, &row->self);
+        if (!is_nested)
+            blur_add(&sum->total, &row->total);
         sum->has_length = true;
         sum->has_quiet |= row->has_quiet;
         sum->has_quiet_child |= row->has_quiet_child;

@@ -9,6 +9,7 @@ enum {
     CALLS,
     TOTAL,
     SELF,
+    SELF_ERROR,
     SHARE,
     MEAN,
     MIN_NS,
@@ -21,8 +22,13 @@ enum {
     BLOCKED,
     PREEMPTED,
     OFF_CPU_PARTIAL,
+    TOTAL_ERROR,
+    TOTAL_HOOKS,
+    SELF_HOOKS,
+    MOSTLY_OVERHEAD,
     ESTIMATED,
     SELF_ESTIMATED,
+    PATCHED_OUT,
     TIMED_CALLS,
     MAY_MISS,
     UNFINISHED,
@@ -46,6 +52,7 @@ static const struct column columns[COLUMNS + 1] = {
     [CALLS] = { "calls", "CALLS", COLUMN_COUNT, 0 },
     [TOTAL] = { "total_ns", "TOTAL", COLUMN_DURATION, 0 },
     [SELF] = { "self_ns", "SELF", COLUMN_DURATION, 0 },
+    [SELF_ERROR] = { "self_error_ns", "+/-", COLUMN_DURATION, 3 },
     [SHARE] = { "share", "SHARE", COLUMN_SHARE, 0 },
     [MEAN] = { "mean_ns", "MEAN", COLUMN_DURATION, 3 },
     [MIN_NS] = { "min_ns", "MIN", COLUMN_DURATION, 6 },
@@ -58,8 +65,13 @@ static const struct column columns[COLUMNS + 1] = {
     [BLOCKED] = { "blocked_ns", NULL, COLUMN_DURATION, 0 },
     [PREEMPTED] = { "preempted_ns", "PREEMPTED", COLUMN_DURATION, 7 },
     [OFF_CPU_PARTIAL] = { "off_cpu_partial", NULL, COLUMN_BOOL, 0 },
+    [TOTAL_ERROR] = { "total_error_ns", NULL, COLUMN_DURATION, 0 },
+    [TOTAL_HOOKS] = { "total_overhead_ns", NULL, COLUMN_DURATION, 0 },
+    [SELF_HOOKS] = { "self_overhead_ns", NULL, COLUMN_DURATION, 0 },
+    [MOSTLY_OVERHEAD] = { "mostly_overhead", NULL, COLUMN_BOOL, 0 },
     [ESTIMATED] = { "estimated", NULL, COLUMN_BOOL, 0 },
     [SELF_ESTIMATED] = { "self_estimated", NULL, COLUMN_BOOL, 0 },
+    [PATCHED_OUT] = { "patched_out", NULL, COLUMN_BOOL, 0 },
     [TIMED_CALLS] = { "timed_calls", NULL, COLUMN_COUNT, 0 },
     [MAY_MISS] = { "max_may_miss_below_ns", NULL, COLUMN_DURATION, 0 },
     [UNFINISHED] = { "unfinished_calls", NULL, COLUMN_COUNT, 0 },
@@ -91,7 +103,7 @@ struct filler {
     /* The name of a function's group, or NULL to pass over it; without this, rows are functions. */
     const char *(*group_name)(const struct function *function);
     GArray *slowest; /* struct slowest_rank, by row */
-    bool has_quiet, has_unfinished;
+    bool has_quiet, has_unfinished, has_overhead, is_patched;
 };
 
 static struct cell percentile(const struct row *row, double fraction)
@@ -106,15 +118,25 @@ static void set_figures(struct cell *cells, const struct row *row, uint64_t all_
     char mark = row_is_estimated(row) ? '~' : 0;
     bool knows_self = row_knows(row, row->self_ns);
     cells[CALLS] = cell_number(row_calls(row));
-    cells[TOTAL] = cell_marked(cell_number_if(row_knows(row, row->total_ns), row->total_ns), mark);
-    cells[SELF] =
-        cell_marked(cell_number_if(knows_self, row->self_ns), row->has_quiet_child ? '~' : mark);
+    cells[TOTAL] = cell_marked(cell_number_if(row_knows(row, row->total_ns), row->total_ns),
+                               blur_mark(&row->total, row->total_ns, mark));
+    cells[SELF] = cell_marked(cell_number_if(knows_self, row->self_ns),
+                              blur_mark(&row->self, row->self_ns, mark || row->has_quiet_child));
+    uint64_t error_ns = blur_error_ns(&row->self, row->has_quiet || row->has_quiet_child);
+    cells[SELF_ERROR] = cell_number_if(error_ns, error_ns);
+    error_ns = blur_error_ns(&row->total, row->has_quiet);
+    cells[TOTAL_ERROR] = cell_number_if(error_ns, error_ns);
+    cells[TOTAL_HOOKS] = cell_number((uint64_t)row->total.hooks_ns);
+    cells[SELF_HOOKS] = cell_number((uint64_t)row->self.hooks_ns);
+    cells[MOSTLY_OVERHEAD] = cell_number(cells[SELF].mark == '!' || cells[TOTAL].mark == '!');
     cells[SHARE] =
         cell_ratio((double)row->self_ns, row->is_aside || !knows_self ? 0 : (double)all_ns);
     uint64_t sum_ns = row->has_quiet ? row->total_ns : row->timed_ns;
+    if (!row->has_quiet && row->total.hooks_ns)
+        sum_ns = (uint64_t)((double)sum_ns / (1 + row->total.hooks_ns / (double)row->total_ns));
     cells[MEAN] = cell_marked(
         cell_number_if(row_calls(row) && row_knows(row, sum_ns), sum_ns / MAX(row_calls(row), 1)),
-        mark);
+        cells[TOTAL].mark);
     cells[MIN_NS] =
         cell_marked(cell_number_if(row->timed_calls, row->min_ns), row->has_quiet ? '~' : 0);
     cells[P50] = percentile(row, 0.5);
@@ -167,6 +189,9 @@ static void add_rows(struct filler *filler, const struct profile *profile,
             [THREAD] = cell_text(thread),
         };
         set_figures(cells, row, all_ns);
+        bool lacks_calls = row->has_quiet && filler->is_patched;
+        cells[CALLS].mark = lacks_calls ? '>' : 0;
+        cells[PATCHED_OUT] = cell_number(lacks_calls);
         if (filler->part.wants_off_cpu)
             set_off_cpu(cells, row);
         if (track) {
@@ -181,6 +206,7 @@ static void add_rows(struct filler *filler, const struct profile *profile,
                 cell_marked(cell_number_if(slowest.total_ns, slowest.total_ns), cells[TOTAL].mark);
         }
         filler->has_quiet |= row->has_quiet;
+        filler->has_overhead |= row->self.hooks_ns > 0 || row->total.hooks_ns > 0;
         filler->has_unfinished |= row->unfinished_calls != 0;
         table_add(filler->table, cells);
     }
@@ -239,6 +265,8 @@ static bool fill(struct filler *filler, GError **error)
     filler->whole = filler->whole ?: &own;
     filler->whole->used = g_array_new(false, false, sizeof(uint32_t));
     filler->slowest = slowest;
+    for (unsigned i = 0; i < table->run->traces->len; i++)
+        filler->is_patched |= (run_trace(table->run, i)->status.patched & PATCHED_DURING) != 0;
     filler->part.take_part = take_part;
     filler->part.part = compares_ranks ? PART_RANK : calls_part;
     filler->part.wants_off_cpu = off_cpu_is_recorded(table->run);
@@ -258,6 +286,9 @@ static bool fill(struct filler *filler, GError **error)
             "  Their MIN and percentiles are those of the calls that were timed.\n"
             "> At least: a cheap function's MAX may miss calls under 1 ms.\n"
             "  TRACE_LEVEL=3 times every call.\n");
+    if (filler->has_overhead)
+        g_string_append(table->legend,
+                        OVERHEAD_LEGEND "  MIN, percentiles and MAX are always raw.\n");
     if (filler->part.wants_off_cpu)
         g_string_append(
             table->legend,

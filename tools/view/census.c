@@ -1,6 +1,7 @@
 /* Counts each track's events, and packs and unpacks the "census" record. */
 #include "tools/view/census.h"
 
+#include "format/costs.h"
 #include "format/record.h"
 #include "tools/view/words.h"
 
@@ -25,6 +26,7 @@ struct census {
     const struct catalog *catalog;
     GArray *threads;
     struct thread current;
+    struct costs costs;
 };
 
 static void add_place(struct thread *thread, struct open_place place)
@@ -38,7 +40,9 @@ static void take(struct sink *sink, const struct event *events, size_t count)
 {
     struct thread *thread = &((struct census *)sink)->current;
     struct figures *figures = &thread->figures;
+    struct costs *costs = &((struct census *)sink)->costs;
     for (const struct event *event = events; event < events + count; event++) {
+        figures->hooks_ps += costs_of_event(costs, event);
         if (event->kind == EVENT_ENTER) {
             figures->timed += !(event->flags & (CALL_QUIET | CALL_INHERITED | CALL_RESUMED));
             figures->first_ns = figures->first_ns ? figures->first_ns : event->value;
@@ -61,7 +65,9 @@ static void take(struct sink *sink, const struct event *events, size_t count)
             figures->long_delays += event_length_ns(event) >= LONG_DELAY_NS;
             figures->delayed_ns += event_length_ns(event);
             figures->longest_delay_ns = MAX(figures->longest_delay_ns, event_length_ns(event));
-        } else {
+        } else if (event->kind == EVENT_COST) {
+            costs_take(costs, event);
+        } else if (event->kind != EVENT_HOOKS) {
             figures->quiet += event->value;
         }
     }
@@ -99,12 +105,19 @@ static void pass_over(struct sink *sink, const struct detail *detail)
 
 static struct census census_new(const struct catalog *catalog)
 {
-    struct census census = { { NULL, take, end_track, .take_detail = pass_over },
+    struct census census = { { NULL, take, end_track, .take_detail = pass_over,
+                               .wants_costs = true },
                              catalog,
                              .threads = g_array_new(false, false, sizeof(struct thread)) };
     g_array_set_clear_func(census.threads, thread_clear);
     return census;
 }
+
+static void census_deinit(struct census *census)
+{
+    costs_deinit(&census->costs);
+}
+#define AUTO_CENSUS __attribute__((cleanup(census_deinit))) struct census
 
 static void pack_thread(struct record *record, const struct thread *thread)
 {
@@ -148,7 +161,7 @@ bool census_store(struct trace *trace, FILE *out, GError **error)
 {
     if (trace->size_bytes < STORED_FROM_BYTES)
         return true;
-    struct census census = census_new(trace->catalog);
+    AUTO_CENSUS census = census_new(trace->catalog);
     g_autoptr(GArray) threads = census.threads;
     if (!trace_replay(trace, &census.sink, error))
         return false;
@@ -211,7 +224,7 @@ static void unpack(struct trace *trace, GArray *threads)
 
 GArray *census_take(struct run *run, bool *is_stored, GError **error)
 {
-    struct census census = census_new(&run->catalog);
+    AUTO_CENSUS census = census_new(&run->catalog);
     g_autoptr(GArray) threads = census.threads;
     *is_stored = false;
     if (run->selection)

@@ -9,6 +9,7 @@
 struct figures {
     uint64_t timed, quiet, samples, unwound, stalls, stalled_ns, first_ns, last_ns;
     uint64_t delays, long_delays, delayed_ns, longest_delay_ns;
+    uint64_t hooks_ps;
 };
 
 struct open_place {

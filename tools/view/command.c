@@ -3,6 +3,7 @@
 
 #include "symbolizer/symbolizer.h"
 #include "tools/view/labels.h"
+#include "tools/view/overhead.h"
 #include "tools/view/progress.h"
 #include "tools/view/words.h"
 
@@ -74,6 +75,8 @@ GOptionGroup *invocation_options(struct invocation *invocation)
         { "depth", 0, 0, G_OPTION_ARG_INT, &request->depth, "calls no deeper than this", "N" },
         { "min-duration", 0, 0, one, &request->min_duration, "calls at least this long (1ms)",
           "TIME" },
+        { "raw", 0, 0, G_OPTION_ARG_NONE, &overhead_is_kept,
+          "leave what the hooks added in total and self times", NULL },
         { "full-names", 0, 0, G_OPTION_ARG_NONE, &labels_are_full, "do not shorten names in text",
           NULL },
         { 0 },

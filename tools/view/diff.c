@@ -13,7 +13,8 @@
 #define HOST_FLOOR_NS 1e6
 #define DEVICE_FLOOR_NS 2e4
 #define JITTER 0.1
-#define TICK_NS 4e5
+/* Of what was taken out for the hooks. */
+#define HOOKS_JITTER 0.1
 /* The machine's speed is judged from so many of the longest functions whose calls did not change.
  */
 #define WITNESSES 15
@@ -84,6 +85,11 @@ static struct row row_of(const struct differ *differ, int side, uint32_t index)
     return row;
 }
 
+static double raw_ns(const struct row *row)
+{
+    return (double)row->self_ns + row->self.hooks_ns;
+}
+
 struct witness {
     double ratio, ns;
 };
@@ -106,10 +112,10 @@ static double find_drift(const struct differ *differ)
     for (uint32_t i = 0; i < differ->names.catalog.functions->len; i++) {
         struct row before = row_of(differ, BEFORE, i), after = row_of(differ, AFTER, i);
         if (!before.is_work && row_calls(&before) == row_calls(&after) &&
-            (double)MIN(before.self_ns, after.self_ns) > HOST_FLOOR_NS)
+            MIN(raw_ns(&before), raw_ns(&after)) > HOST_FLOOR_NS)
             g_array_append_vals(witnesses,
-                                &(struct witness){ (double)after.self_ns / (double)before.self_ns,
-                                                   (double)(before.self_ns + after.self_ns) },
+                                &(struct witness){ raw_ns(&after) / raw_ns(&before),
+                                                   raw_ns(&before) + raw_ns(&after) },
                                 1);
     }
     if (witnesses->len < LEAST_WITNESSES)
@@ -122,16 +128,17 @@ static double find_drift(const struct differ *differ)
 static double noise_ns(const struct differ *differ, const struct row *less, const struct row *more,
                        bool is_slower)
 {
-    double least_ns = (double)less->self_ns;
+    double least_ns = raw_ns(less);
     if (less->is_work || more->is_work)
         return DEVICE_FLOOR_NS + JITTER * least_ns;
     double drift = CLAMP(is_slower ? differ->drift : 1 / differ->drift, 1, DRIFT_LIMIT);
-    double ns = HOST_FLOOR_NS + (drift * (1 + JITTER) - 1) * least_ns;
+    double ns = HOST_FLOOR_NS + (drift * (1 + JITTER) - 1) * least_ns +
+                HOOKS_JITTER * (less->self.hooks_ns + more->self.hooks_ns);
     if (row_calls(more) >= STEADY_CALLS)
         ns += (double)(more->max_ns - MIN(more->max_ns, histogram_quantile(&more->lengths, 0.99))) *
               (double)more->self_ns / (double)MAX(more->total_ns, 1);
     if (less->has_quiet || more->has_quiet || less->has_quiet_child || more->has_quiet_child)
-        ns += 3 * sqrt(TICK_NS * (least_ns + (double)more->self_ns)) +
+        ns += 3 * sqrt(MEAN_TICK_NS * (least_ns + raw_ns(more))) +
               (double)differ->sides[is_slower ? AFTER : BEFORE].profile.stalled_ns;
     return ns;
 }
@@ -166,7 +173,11 @@ static void add_row(struct differ *differ, const struct function *function)
                                                    : NULL);
     verdict.style = clear_ns <= 0 ? STYLE_PLAIN : is_slower ? STYLE_RED : STYLE_GREEN;
     int mark = row_is_estimated(&before) || row_is_estimated(&after) ? '~' : 0;
-    int self_mark = before.has_quiet_child || after.has_quiet_child ? '~' : mark;
+    int self_mark = before.has_quiet_child || after.has_quiet_child ||
+                            blur_mark(&before.self, before.self_ns, false) ||
+                            blur_mark(&after.self, after.self_ns, false)
+                        ? '~'
+                        : mark;
     table_add(&differ->table,
               (struct cell[]){
                   cell_function(function), verdict,

@@ -4,6 +4,7 @@
 #include "tools/view/command.h"
 #include "tools/view/notes.h"
 #include "tools/view/off_cpu.h"
+#include "tools/view/overhead.h"
 #include "tools/view/table.h"
 #include "tools/view/words.h"
 
@@ -34,6 +35,7 @@ static struct figures sum_up(const GArray *threads)
         sum.stalls += one->stalls;
         sum.stalled_ns += one->stalled_ns;
         sum.delays += one->delays;
+        sum.hooks_ps += one->hooks_ps;
         sum.long_delays += one->long_delays;
         sum.delayed_ns += one->delayed_ns;
         sum.longest_delay_ns = MAX(sum.longest_delay_ns, one->longest_delay_ns);
@@ -42,6 +44,18 @@ static struct figures sum_up(const GArray *threads)
     }
     sum.first_ns = MIN(sum.first_ns, sum.last_ns);
     return sum;
+}
+
+/* Of the thread to which the hooks added most; 1 if there is no estimate. */
+static double slowdown(const GArray *threads)
+{
+    struct figures most = { 0 };
+    for (unsigned i = 0; i < threads->len; i++) {
+        const struct figures *one = &g_array_index(threads, struct thread, i).figures;
+        most = one->hooks_ps > most.hooks_ps && one->last_ns > one->first_ns ? *one : most;
+    }
+    double span_ns = (double)MAX(most.last_ns - most.first_ns, 1);
+    return 1 / MAX(1 - (double)most.hooks_ps / 1000 / span_ns, OVERHEAD_LEAST_SHARE);
 }
 
 static void add_notes(GPtrArray *notes, const struct figures *sum)
@@ -132,6 +146,10 @@ static void print_text(const struct run *run, const GArray *threads, const struc
     print_line("  calls      %s (%s timed, %s counted only)",
                words_count(sum->timed + sum->quiet).text, words_count(sum->timed).text,
                words_count(sum->quiet).text);
+    if (sum->hooks_ps)
+        print_line("  slowdown   about %.2f times, in the thread that paid most; tracing added %s "
+                   "to all",
+                   slowdown(threads), words_duration(sum->hooks_ps / 1000).text);
     print_line(
         "  functions  %s",
         words_count(run->catalog.functions->len - g_hash_table_size(run->catalog.others) - 1).text);
@@ -248,6 +266,10 @@ static void print_table(struct table *table, const GArray *threads, const struct
                   "delays", json_figure(sum->delays), "long_delays", json_figure(sum->long_delays),
                   "delayed_ns", json_figure(sum->delayed_ns), "longest_delay_ns",
                   json_figure(sum->longest_delay_ns), "processes", processes));
+    json_object_update_new(
+        table->rest,
+        json_pack("{so so}", "overhead_ns", json_figure_if(sum->hooks_ps, sum->hooks_ps / 1000),
+                  "slowdown", sum->hooks_ps ? json_measure(slowdown(threads)) : json_null()));
     table_print(table);
 }
 

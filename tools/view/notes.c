@@ -91,6 +91,16 @@ static void note_trace(GPtrArray *notes, const struct trace *trace)
              "%s: the recording was paused %s; calls that were open at a pause or a start are cut "
              "there",
              path, status->pauses == 1 ? "once" : "several times");
+    if (status->patched & PATCHED_BEFORE)
+        note(notes,
+             "%s: hot hooks were patched out until the start, so calls that were open then may be "
+             "missing from the paths (TRACE_PATCH=never keeps them)",
+             path);
+    if (status->patched & PATCHED_DURING)
+        note(notes,
+             "%s: hooks were patched out while it recorded, so the counts and times of cheap "
+             "functions are too low, and their time is their callers' own",
+             path);
     if (status->lost_scopes)
         note(notes, "%s: %u scopes were not recorded, since too many were open", path,
              status->lost_scopes);

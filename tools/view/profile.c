@@ -1,16 +1,18 @@
 /* The sink that fills a profile. */
 #include "tools/view/profile.h"
 
+#include "format/costs.h"
 #include "format/work.h"
 #include "tools/view/relay.h"
 
 #define NO_ANCHOR UINT32_MAX
 
-/* Most calls need only the first four members. The others are 0 in every frame that is not in use.
+/* Most calls need only the members up to `is_rare`. The others are 0 in a frame that is not in use.
  */
 struct frame {
     uint64_t start_ns;
-    uint64_t timed_ns; /* in the nearest timed calls below */
+    uint64_t timed_ns;               /* in the nearest timed calls below */
+    uint64_t hooks_ps, childrens_ps; /* added by all hooks below, and by those of its children */
     uint32_t row, function;
     bool is_rare; /* it uses the others */
     bool is_quiet, has_quiet_child;
@@ -18,6 +20,7 @@ struct frame {
     uint64_t earlier_ns;         /* in the earlier pieces of a split call */
     uint64_t sampled_ns, own_ns; /* samples below with no timed call between; of them, here */
     uint64_t gpu_ns;             /* launched below */
+    struct blur below;           /* what sampling adds to the row's `total` */
 };
 
 /* What the samples under one anchor give one row, before scaling. */
@@ -42,6 +45,7 @@ struct builder {
     uint32_t function_count;
     struct track track;
     struct off_cpu_meter meter;
+    struct costs costs;
     struct relay relay;
 };
 
@@ -133,6 +137,16 @@ static inline void add_time(struct frame *frame, struct row *row, uint64_t lengt
     frame[-1].timed_ns += length_ns;
 }
 
+/* Half of what a call's hooks add falls inside it, and half to its caller. */
+static inline void add_hooks(struct frame *frame, struct row *row, uint64_t own_ps)
+{
+    uint64_t within_ps = frame->hooks_ps + own_ps / 2;
+    row->total_ps += row->open ? 0 : within_ps;
+    row->self_ps += (frame->childrens_ps + own_ps) / 2;
+    frame[-1].hooks_ps += frame->hooks_ps + own_ps;
+    frame[-1].childrens_ps += own_ps;
+}
+
 static void leave_flagged(struct builder *builder, struct frame *frame, const struct event *event)
 {
     struct row *row = &builder->profile->rows[frame->row];
@@ -167,6 +181,16 @@ static void leave_rare(struct builder *builder, struct frame *frame, const struc
 {
     struct row *row = &builder->profile->rows[frame->row];
     leave_flagged(builder, frame, event);
+    add_hooks(frame, row, costs_of_event(&builder->costs, event));
+    if (!row->open)
+        blur_add(&row->total, &(struct blur){ 0, frame->below.hooks_squares,
+                                              frame->is_quiet ? frame->below.sample_squares : 0 });
+    /* A timed call's length is measured, and the samples in it only blur its self time. */
+    if (!frame->is_quiet)
+        row->self.sample_squares += frame->below.sample_squares;
+    frame->below.sample_squares *= frame->is_quiet;
+    blur_add(&frame[-1].below, &frame->below);
+    frame[-1].is_rare |= frame->below.hooks_squares > 0;
     if (frame->gpu_ns && !builder->profile->paths) {
         row->gpu_ns += row->open ? 0 : frame->gpu_ns;
         frame[-1].gpu_ns += frame->gpu_ns;
@@ -175,13 +199,46 @@ static void leave_rare(struct builder *builder, struct frame *frame, const struc
     *frame = (struct frame){ 0 };
 }
 
-static void count(struct builder *builder, const struct event *event)
+static double square_ns(uint64_t ps)
 {
+    return (double)ps * (double)ps / 1e6;
+}
+
+/* They lie within the frame, and `own_ps` of them in its self time. */
+static void place_hooks(struct builder *builder, struct frame *frame, uint64_t all_ps,
+                        uint64_t own_ps, bool is_sampled)
+{
+    if (frame == builder->frames)
+        return;
+    struct row *row = &builder->profile->rows[frame->row];
+    frame->hooks_ps += all_ps;
+    row->self_ps += own_ps;
+    frame->below.hooks_squares += is_sampled ? square_ns(all_ps) : 0;
+    row->self.hooks_squares += is_sampled ? square_ns(own_ps) : 0;
+    frame->is_rare |= is_sampled;
+}
+
+static void sample(struct builder *builder, struct frame *top, uint64_t ns)
+{
+    /* The innermost call is quiet, unless it was passed over. */
+    if (!top->is_quiet || top == builder->frames)
+        return;
+    top->own_ns += ns;
+    top->sampled_ns += ns;
+    top->below.sample_squares += (double)ns * (double)ns;
+    builder->profile->rows[top->row].self.sample_squares += (double)ns * (double)ns;
+}
+
+static void count(struct builder *builder, struct frame *top, const struct event *event)
+{
+    uint64_t hooks_ps = costs_of_event(&builder->costs, event);
     struct paths *paths = builder->profile->paths;
     struct by_function *function = &builder->functions[event->function];
     uint32_t index = function->row;
-    if (index == GROUP_NONE)
+    if (index == GROUP_NONE) {
+        place_hooks(builder, top, hooks_ps, hooks_ps, true);
         return;
+    }
     if (paths && index == PATH_ROOT)
         index = paths_child(paths, paths_child(paths, PATH_ROOT, PATH_ELISION), event->function);
     uint64_t placed = MIN(function->placed, event->value);
@@ -189,6 +246,30 @@ static void count(struct builder *builder, const struct event *event)
     struct row *row = row_at(builder->profile, index);
     row->quiet_calls += event->value - placed;
     row->has_quiet = true;
+    if (top == builder->frames)
+        return;
+    bool has_path = event->kind == EVENT_COUNT;
+    place_hooks(builder, top - has_path, hooks_ps, has_path ? hooks_ps / 2 : 0, true);
+    row->self_ps += hooks_ps / 2;
+    row->total_ps += row->open > has_path ? 0 : hooks_ps / 2;
+    row->self.hooks_squares += paths ? square_ns(hooks_ps / 2) : 0;
+}
+
+static void take_seldom(struct builder *builder, struct frame *top, const struct event *event)
+{
+    uint64_t hooks_ps = costs_of_event(&builder->costs, event);
+    if (event->kind == EVENT_SAMPLE) {
+        sample(builder, top, event->value);
+    } else if (event->kind == EVENT_STALL) {
+        builder->profile->stalls++;
+        builder->profile->stalled_ns += event_length_ns(event);
+    } else if (event->kind == EVENT_COST) {
+        costs_take(&builder->costs, event);
+    } else if (event->kind == EVENT_COUNT || event->kind == EVENT_TALLY) {
+        count(builder, top, event);
+    } else if (builder->sink.wants_costs) {
+        place_hooks(builder, top, hooks_ps, hooks_ps, event->flags & CALL_QUIET);
+    }
 }
 
 static struct frame *grow_frames(struct builder *builder)
@@ -216,15 +297,18 @@ take_events(struct builder *builder, const struct event *events, size_t event_co
             if (G_UNLIKELY(++top == builder->end))
                 top = grow_frames(builder);
             top->start_ns = event->value;
-            top->timed_ns = 0;
+            top->timed_ns = top->hooks_ps = top->childrens_ps = 0;
             top->row = index;
             top->function = event->function;
             row_at(profile, index)->open++;
             if (G_UNLIKELY(event->flags))
                 enter_flagged(builder, top, event);
         } else if (G_LIKELY(event->kind == EVENT_EXIT)) {
-            if (!by_path && G_UNLIKELY(top->function != event->function))
+            if (!by_path && G_UNLIKELY(top->function != event->function)) {
+                uint64_t hooks_ps = costs_of_event(&builder->costs, event);
+                place_hooks(builder, top, hooks_ps, hooks_ps, false);
                 continue;
+            }
             struct row *row = &profile->rows[top->row];
             uint64_t length_ns = event->value - top->start_ns;
             row->open--;
@@ -233,17 +317,11 @@ take_events(struct builder *builder, const struct event *events, size_t event_co
             } else {
                 add_time(top, row, length_ns);
                 add_call(row, length_ns, !by_path);
+                add_hooks(top, row, costs_of_call(&builder->costs, event->function, true));
             }
             top--;
-        } else if (event->kind == EVENT_SAMPLE) {
-            /* The innermost call is quiet, unless it was passed over. */
-            top->own_ns += top->is_quiet ? event->value : 0;
-            top->sampled_ns += top->is_quiet ? event->value : 0;
-        } else if (event->kind == EVENT_STALL) {
-            profile->stalls++;
-            profile->stalled_ns += event->function * 1000ULL;
-        } else if (event->kind != EVENT_DELAY) {
-            count(builder, event);
+        } else {
+            take_seldom(builder, top, event);
         }
     }
     builder->top = top;
@@ -278,8 +356,9 @@ static void take_relayed(void *owner, const struct event *events, size_t event_c
     else
         take_events(builder, events, event_count, false);
     for (size_t i = 0; builder->track.kind >= TRACK_ACTIVITY && i < event_count; i++) {
-        uint32_t index = builder->functions[events[i].function].row;
-        if (events[i].kind == EVENT_ENTER && index != GROUP_NONE)
+        uint32_t index =
+            events[i].kind == EVENT_ENTER ? builder->functions[events[i].function].row : GROUP_NONE;
+        if (index != GROUP_NONE)
             builder->profile->rows[index].is_aside = true;
     }
 }
@@ -368,6 +447,10 @@ static void end_part(struct builder *builder)
 {
     struct profile *profile = builder->profile;
     add_samples(profile, builder->shares);
+    struct frame *root = builder->frames;
+    overhead_remove(profile, root->hooks_ps - root->childrens_ps / 2, &root->below);
+    root->hooks_ps = root->childrens_ps = 0;
+    root->below = (struct blur){ 0 };
     if (profile->take_part && builder->track.trace) {
         profile->take_part(profile, &builder->track);
         profile_clear(profile);
@@ -437,6 +520,7 @@ void profile_end(struct sink *sink)
         profile_row(profile, i);
     g_hash_table_unref(builder->shares);
     g_array_unref(builder->split_ns);
+    costs_deinit(&builder->costs);
     g_free(builder->frames);
     g_free(builder->functions);
     g_free(builder);
@@ -445,6 +529,7 @@ void profile_end(struct sink *sink)
 bool profile_build(struct profile *profile, struct run *run, GError **error)
 {
     struct sink *sink = profile_begin(profile, &run->catalog);
+    sink->wants_costs = !overhead_is_kept;
     bool done = run_replay(run, sink, error);
     profile_end(sink);
     return done;

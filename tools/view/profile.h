@@ -2,13 +2,18 @@
  *
  * A timed call's length is measured. A quiet call's is the timed calls inside it plus its samples.
  * Samples are taken out of the self time of the nearest timed caller, and scaled down if they come
- * to more than that, so no estimate exceeds the measured time around it. */
+ * to more than that, so no estimate exceeds the measured time around it. What the
+ * hooks added is then taken out of total and self times (overhead.h). */
 #pragma once
 
 #include "format/run.h"
 #include "tools/view/histogram.h"
 #include "tools/view/off_cpu.h"
+#include "tools/view/overhead.h"
 #include "tools/view/paths.h"
+
+/* What a sample weighs on a machine that is not busy. */
+#define MEAN_TICK_NS 4e5
 
 /* In place of a group: the call is passed over, and its time stays its caller's own. */
 #define GROUP_NONE (UINT32_MAX - 1)
@@ -17,11 +22,13 @@ struct row {
     uint64_t timed_calls, quiet_calls;
     uint64_t total_ns; /* a recursion counts once */
     uint64_t self_ns;
-    uint64_t timed_ns;        /* the sum of the timed calls' lengths */
-    uint64_t min_ns;          /* of the timed calls, if there are any */
-    uint64_t max_ns;          /* at least; a quiet call under 1 ms may have been longer */
-    uint64_t sampled_ns;      /* of the quiet calls that these are the nearest timed caller of */
-    uint64_t gpu_ns;          /* launched from within; by path, only the work's own row has it */
+    uint64_t timed_ns;          /* the sum of the timed calls' lengths */
+    uint64_t min_ns;            /* of the timed calls, if there are any */
+    uint64_t max_ns;            /* at least; a quiet call under 1 ms may have been longer */
+    uint64_t sampled_ns;        /* of the quiet calls that these are the nearest timed caller of */
+    uint64_t gpu_ns;            /* launched from within; by path, only the work's own row has it */
+    uint64_t total_ps, self_ps; /* what the hooks added, by estimate */
+    struct blur total, self;
     struct histogram lengths; /* of the timed calls; not kept by path */
     struct off_cpu off_cpu;   /* if the profile wants that */
     uint32_t unfinished_calls, unwound_calls;
@@ -51,7 +58,7 @@ struct profile {
 };
 
 bool profile_build(struct profile *profile, struct run *run, GError **error);
-/* The same in two halves, for a caller that feeds the sink itself. */
+/* The same in two halves, for a caller that feeds the sink itself. The times are then raw. */
 struct sink *profile_begin(struct profile *profile, struct catalog *catalog);
 void profile_end(struct sink *sink);
 void profile_deinit(struct profile *profile);

@@ -169,7 +169,8 @@ static void put_branch(const struct report *report, const struct branches *branc
                             json_pack("[oo]", json_text(label_of(branches->catalog, function)),
                                       json_text(function->name)));
     fprintf(report->out, "[%s,%" G_GUINT64_FORMAT ",%" G_GUINT64_FORMAT ",%d,[", key,
-            branches_weight(branches, node), row_calls(row), row->has_quiet);
+            branches_weight(branches, node), row_calls(row),
+            blur_mark(&row->total, row->total_ns, row->has_quiet) != 0);
     const char *separator = "";
     for (uint32_t child = branches->first_child[node]; child;
          child = branches->next_sibling[child]) {

@@ -49,6 +49,8 @@ static void row_merge(struct row *row, const struct row *other)
     row->min_ns = MIN(row->min_ns, other->min_ns);
     row->max_ns = MAX(row->max_ns, other->max_ns);
     row->gpu_ns += other->gpu_ns;
+    blur_add(&row->total, &other->total);
+    blur_add(&row->self, &other->self);
     off_cpu_merge(&row->off_cpu, &other->off_cpu);
     histogram_merge(&row->lengths, &other->lengths);
     row->unfinished_calls += other->unfinished_calls;

@@ -41,6 +41,8 @@ static const struct column columns[] = {
     { "calls", "CALLS", COLUMN_COUNT, 2 },
     { "estimated", NULL, COLUMN_BOOL, 0 },
     { "self_estimated", NULL, COLUMN_BOOL, 0 },
+    { "total_error_ns", NULL, COLUMN_DURATION, 0 },
+    { "total_overhead_ns", NULL, COLUMN_DURATION, 0 },
     { "type", NULL, COLUMN_TEXT, 0 },
     { "kind", NULL, COLUMN_TEXT, 0 },
     { 0 },
@@ -62,6 +64,7 @@ static void add_row(struct walk *walk, uint32_t node, int depth)
     const struct function *function = branches_function(branches, node);
     uint32_t parent = branches->paths.nodes[node].parent;
     char mark = row->has_quiet ? '~' : 0;
+    uint64_t error_ns = blur_error_ns(&row->total, row->has_quiet);
     struct cell name = cell_function(function);
     name.indent = 2 * (uint32_t)depth;
     table_add(
@@ -74,13 +77,15 @@ static void add_row(struct walk *walk, uint32_t node, int depth)
             cell_ratio((double)branches_weight(branches, node),
                        row->is_aside ? 0 : (double)branches_weight(branches, PATH_ROOT)),
             cell_marked(cell_number_if(!row->is_work && (row->total_ns || !mark), row->total_ns),
-                        mark),
+                        blur_mark(&row->total, row->total_ns, mark)),
             cell_marked(cell_number_if(!row->is_work && (row->self_ns || !mark), row->self_ns),
-                        row->has_quiet_child ? '~' : mark),
+                        blur_mark(&row->self, row->self_ns, mark || row->has_quiet_child)),
             cell_number_if(branches->profile.has_work, row->gpu_ns),
             cell_marked(cell_number(row_calls(row)), mark),
             cell_number(row->has_quiet),
             cell_number(row->has_quiet || row->has_quiet_child),
+            cell_number_if(error_ns, error_ns),
+            cell_number((uint64_t)row->total.hooks_ns),
             cell_text(name_type_text(function->type)),
             cell_text(function->kind),
         });
@@ -140,6 +145,8 @@ static void print_tree(struct walk *walk)
              "calls and times by path are estimates%s for cheap functions; TRACE_LEVEL=3 "
              "records every call",
              walk->format == TABLE_TEXT ? " (~)" : "");
+    if (walk->branches.profile.rows[PATH_ROOT].total.hooks_ns)
+        g_string_append(walk->table.legend, OVERHEAD_LEGEND);
     branches_add_notes(&walk->branches, notes);
     if (walk->left_out)
         note(notes, "%s small or deep branches are left out (see --min-share and --depth)",

@@ -69,7 +69,10 @@ function cellText(row, { key, type }) {
   if (row[key] === null) return "-";
   if (type === "name") return functions.get(keyOf(row))?.label ?? row[key];
   const isEstimate = type === "duration" && (key === "self_ns" ? row.self_estimated : row.estimated);
-  const mark = !isEstimate || key === "gpu_ns" ? "" : key === "max_ns" ? ">" : "~";
+  const overhead = { total_ns: row.total_overhead_ns, self_ns: row.self_overhead_ns }[key];
+  let mark = !isEstimate || key === "gpu_ns" ? "" : key === "max_ns" ? ">" : "~";
+  if (50 * overhead > row[key]) mark = overhead > row[key] ? "!" : "~";
+  if (key === "calls" && row.patched_out) mark = ">";
   return mark + (formats[type] ?? String)(row[key]);
 }
 
@@ -140,6 +143,8 @@ function tableSection(table) {
   if (table.name === "functions") add(element, "p", "Click a row for the histogram of its calls.");
   if (rows.some((row) => row.estimated))
     add(element, "p", "~ is estimated from samples, and > is at least. TRACE_LEVEL=3 times every call.");
+  if (rows.some((row) => row.total_overhead_ns))
+    add(element, "p", "Total and self leave out what the hooks added, by estimate. ! is mostly overhead.");
   if (table.count > rows.length)
     add(element, "p", `The first ${formats.count(rows.length)} of ${formats.count(table.count)}.`);
   if (table.name === "steps") {

@@ -1,5 +1,4 @@
-/* The reader's state, shared by the decoding of calls (reader.c) and of all else (annotations.c).
- */
+/* The reader's state, shared by the decoding of calls (decoder.c) and of all else. */
 #pragma once
 
 #include "format/ahead.h"
@@ -60,6 +59,21 @@ static inline void decoder_advance(struct decoder *decoder, uint64_t ticks)
     decoder->nesting.now_ns = MAX(decoder->nesting.now_ns, ns);
 }
 
+/* Id 0 is what the runtime writes for a function it could not define as the recording stopped. */
+static inline bool decoder_look_up(const struct decoder *decoder, uint64_t id,
+                                   struct open_call *call)
+{
+    call->function = id < decoder->function_count ? decoder->functions[id] : FUNCTION_UNKNOWN;
+    if (G_LIKELY(call->function != FUNCTION_UNKNOWN))
+        return true;
+    call->flags |= id >> 31 == 1 ? CALL_LEFT_OUT : 0;
+    return id == 0 || id >> 31 == 1 || decoder->trace->damage->len;
+}
+
+void decoder_begin_track(struct decoder *decoder);
+void decoder_end_track(struct decoder *decoder, unsigned flags);
+/* False unless all its events were valid. */
+bool decoder_take_block(struct decoder *decoder, const struct loaded_block *block);
 /* Takes an event from OP_TEXT on. False if it is not valid. */
 bool decoder_take_annotation(struct decoder *decoder, enum op op, const uint16_t *event);
 /* Gives the sink the device work whose launch was not met. */

@@ -145,6 +145,9 @@ struct request {
 
 enum unwatched_cause { UNWATCHED_SECCOMP = 4096, UNWATCHED_NO_ROOM, UNWATCHED_TOO_BUSY };
 
+/* As `paused`, in place of 1. */
+#define PAUSED_BY_PROGRAM 2
+
 enum patch_effect {
     PATCHED_BEFORE = 1, /* hooks were patched out until a start, so open calls may be missing */
     PATCHED_DURING = 2, /* some still are, and their calls are not counted */

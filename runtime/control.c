@@ -31,7 +31,7 @@ void control_publish(void)
         STORE(control.filter.unpaused_mask_, filter);
         STORE(control.filter.mask_, paused && !progress_awaits_named_step() ? 0 : filter);
         status->pauses += paused && !status->paused;
-        status->paused = paused;
+        status->paused = paused && LOAD(control.stopped) ? PAUSED_BY_PROGRAM : paused;
         status->patched |= patch_effects;
         status->filter = filter;
         status->filter_ever |= filter;

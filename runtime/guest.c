@@ -26,6 +26,13 @@ __attribute__((noinline)) static void touch_stack(void)
     (void)room[0];
 }
 
+static bool counts_shields;
+
+void shield_begin_counting(void)
+{
+    STORE(counts_shields, true);
+}
+
 struct shield shield_raise(void)
 {
     static const uint64_t all = UINT64_MAX;
@@ -34,8 +41,9 @@ struct shield shield_raise(void)
         touch_stack();
         SYS(rt_sigprocmask, SIG_SETMASK, &all, &shield.signals, sizeof all);
         guest_shielded = true;
-        ADD(fntrace_tick_page.shields, 1);
-        while (unlikely(LOAD(fntrace_tick_page.excluded))) {
+        shield.is_counted = LOAD(counts_shields);
+        ADD(fntrace_tick_page.shields, shield.is_counted);
+        while (shield.is_counted && unlikely(LOAD(fntrace_tick_page.excluded))) {
             ADD(fntrace_tick_page.shields, -1);
             while (LOAD(fntrace_tick_page.excluded))
                 SYS(sched_yield);
@@ -61,7 +69,7 @@ void shield_lower(const struct shield *shield)
 {
     errno = shield->saved_errno;
     if (!shield->nested) {
-        ADD(fntrace_tick_page.shields, -1);
+        ADD(fntrace_tick_page.shields, -shield->is_counted);
         guest_shielded = false;
         SYS(rt_sigprocmask, SIG_SETMASK, &shield->signals, NULL, sizeof shield->signals);
     }

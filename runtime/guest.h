@@ -33,7 +33,7 @@ extern THREAD_LOCAL bool guest_shielded;
 struct shield {
     uint64_t signals;
     int saved_errno;
-    bool nested;
+    bool nested, is_counted;
 };
 
 struct shield shield_raise(void);
@@ -43,6 +43,9 @@ void shield_lower(const struct shield *shield);
 #define SHIELDED \
     __attribute__((cleanup(shield_lower), unused)) struct shield shield = shield_raise()
 
+/* Call it once a fork clears the count: the shields that are up in a parent are not in its child.
+ */
+void shield_begin_counting(void);
 /* From inside a shield: waits until no other thread is in one, and keeps them out till the end. */
 void shield_exclude_others(void);
 void shield_admit_others(void);

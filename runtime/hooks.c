@@ -162,7 +162,7 @@ OUT_OF_LINE void enter_probed(struct lane *lane)
     uintptr_t function = frame->call.function;
     if (unlikely(function == BALLAST_FUNCTION))
         finish_enter(lane);
-    else if (unlikely(!--lane->probe.left))
+    else if (unlikely(--lane->probe.left <= 0))
         give_up_enter(lane);
     else if (enter_quickly(lane, frame, table_slot(lane, table_offset(function)), function))
         leave_with_work(lane);

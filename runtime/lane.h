@@ -106,7 +106,7 @@ enum probe_work { WORK_NOTHING, WORK_BALLAST, WORK_DELAY, WORK_SURVEY };
 struct probe {
     bool is_running, is_timed;
     uint8_t work, windows;
-    uint32_t left; /* calls, until the window ends */
+    int32_t left; /* calls, until the window ends */
     struct entry ballast;
     struct ledger_entry counter; /* the ballast's */
     uint32_t id;

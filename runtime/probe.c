@@ -102,7 +102,7 @@ void probe_follow(struct lane *lane, uintptr_t function)
     /* This ballast costs more than ballast should. */
     if (function == BALLAST_FUNCTION)
         probe_cancel(lane);
-    if (!probe->is_running || probe->left)
+    if (!probe->is_running || probe->left > 0)
         return;
     enum window window = probe->windows;
     probe->marks[window] = arch_ticks_in_order();

@@ -74,13 +74,13 @@ static enum answer set_up(bool insisting)
     enum answer answer = read_settings(insisting);
     if (answer != YES)
         return answer;
-    /* The shields that are up in a parent are not up in its child. */
     long result = SYS(madvise, &fntrace_tick_page, sizeof fntrace_tick_page, MADV_WIPEONFORK);
     if (result < 0) {
         guest_say("MADV_WIPEONFORK (Linux 4.14) is needed to follow forks: ",
                   guest_strerror((int)-result), ". Tracing is off");
         return NO;
     }
+    shield_begin_counting();
     clock_init(session.settings.clock);
     run_init();
     threads_init();

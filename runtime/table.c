@@ -58,6 +58,7 @@ bool table_init(struct lane *lane)
     lane->uncounted = (struct ledger_entry){ .counter = { .left = 1, .due = 1 } };
     lane->table_used = 0;
     literals_forget(lane);
+    probe_cancel(lane);
     if (lane->table)
         memory_clear(lane->table, table_bytes(lane));
     return lane->table || resize(lane, FIRST_TABLE_BYTES);

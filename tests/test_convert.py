@@ -76,7 +76,7 @@ def test_depth_is_folded(lab):
         f" from {OWN_SLICES}",
         "select dur from slice where name = 'diver'",
     )
-    assert depth == 253 and calls == 100_004 and longest == lab.rows()["diver"]["total_ns"]
+    assert depth == 253 and calls == 100_004 and longest == lab.rows()["diver"]["max_ns"]
     assert "folded" in lab.converted.stderr
 
 

@@ -180,7 +180,7 @@ def test_the_budget_leaves_no_arrow_without_its_ends(gpu, budget):
 def test_each_bit(gpu, mask, types):
     gpu.trace(program="./scenario", filter=mask)
     found = {r["type"] for r in gpu.records() if r["name"] != "[launch]"}
-    assert found - {"function", "track", "thread", "process"} == types
+    assert found - {"function", "track", "thread", "process", "delay"} == types
 
 
 @pytest.mark.parametrize("mask", ["all", "functions,gpu"])

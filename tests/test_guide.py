@@ -25,7 +25,7 @@ def test_hottest_path_in_sqlite(lab):
     Workload("sql", "clang").link(
         lab.path / "sql", [INSTRUMENT["clang"]], [], str(PREFIX / "bin/trace-cc")
     )
-    names = [line.split()[-1] for line in walk(lab, 0).stdout.splitlines()]
+    names = [line.split()[-1] for line in walk(lab, 0).stdout.splitlines()[:5]]
     assert names[1:5] == ["main", "sqlite3_exec", "sqlite3_step", "sqlite3VdbeExec"]
 
 

@@ -53,6 +53,10 @@ def test_timed_calls_cost_half_inside_and_half_outside(lab):
     loop = rows(lab)["loop"]
     assert loop["max_ns"] == 100_000 and not loop["mostly_overhead"]
     assert loop["mean_ns"] == pytest.approx(80_000, rel=0.002)
+    [slow] = lab.table("slowest", "loop", lab.traces)["calls"]
+    assert slow["duration_ns"] == 100_000
+    assert slow["overhead_ns"] == pytest.approx(20_000, rel=0.002)
+    assert "would take about 80.0 us" in lab.view("slowest", "loop", lab.traces).stdout
     assert lab.info()["slowdown"] == pytest.approx(150 / 130, rel=0.002)
     assert "slowdown   about 1.15 times" in lab.view("info", lab.traces).stdout
     assert lab.perfetto("select dur from slice where name = 'loop'") == [[[100_000]]]

@@ -139,6 +139,15 @@ def test_starts_and_stops_among_running_threads(lab):
     assert lab.paths()["main;record;loop;step;leaf"] == 20 * 5000
 
 
+def test_a_stop_by_the_program_is_not_ended_from_outside(lab):
+    lab.build("patched.c", "-DSTARTS")
+    with lab.start("./prog", "starts-and-stays", env=lab.settings()) as process:
+        while process.stdout.readline() != "stopped\n":
+            assert process.poll() is None
+        done = lab.view("control", "--resume", lab.file(), status=1)
+    assert "fntrace_start" in done.stderr
+
+
 def test_a_start_that_cannot_put_calls_back_says_so(lab):
     lab.build("patched.c", "-DSTARTS")
     lab.trace("starts-forbidden", filter=None)

@@ -23,7 +23,8 @@ target_compile_definitions(trace-run PRIVATE RUNTIME_NAME="$<TARGET_SONAME_FILE_
 
 add_library(fntrace-views STATIC
   view/chrome.c view/command.c view/convert.c view/destination.c view/info.c view/notes.c
-  view/rule_text.c view/rules.c view/overhead.c view/paths.c view/perfetto.c view/profile.c view/seal.c view/slices.c
+  view/rule_text.c view/rules.c view/overhead.c view/paths.c view/perfetto.c view/profile.c view/seal.c
+  view/shares.c view/slices.c
   view/snapshot.c view/summary.c view/table.c view/tree.c view/words.c
   ../runtime/settings.c ../runtime/text.c)
 target_sources(fntrace-views PRIVATE

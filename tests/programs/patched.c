@@ -101,6 +101,8 @@ TRACED static void record(const char *how, int rounds)
         loop(5000);
         fntrace_stop();
     }
+    for (int told = 0; strcmp(how, "starts-and-stays") == 0; rare())
+        told = told || dprintf(1, "stopped\n");
     done = 1;
     for (int i = 0; i < count; i++)
         pthread_join(threads[i], NULL);

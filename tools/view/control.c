@@ -130,6 +130,10 @@ static bool run_control(struct invocation *invocation, GError **error)
         if (!read_options(settings, error) || !name_bits(target.trace, settings, error) ||
             !map_status(&target, error))
             return false;
+        if (resume_it && target.status->paused == PAUSED_BY_PROGRAM)
+            return fail(error,
+                        "%s has called fntrace_stop, so only its own fntrace_start can resume",
+                        target.trace->program);
         target.asked = target.status->request.asked;
         if (parts)
             ask(&target, settings, parts);

@@ -2,6 +2,7 @@
  */
 #include "tools/view/longest.h"
 
+#include "format/costs.h"
 #include "format/names.h"
 #include "format/work.h"
 #include "tools/view/words.h"
@@ -31,6 +32,7 @@ struct finder {
     uint64_t next_pick;
     struct long_call *picked; /* the open call, if it is among the longest */
     struct sink *typical, *feed;
+    struct costs costs;
 };
 
 static int longest_first(const void *a, const void *b)
@@ -141,6 +143,8 @@ static void end_call(struct finder *finder, uint64_t ns, unsigned flags)
 
 static void feed(struct finder *finder, const struct event *first, const struct event *end)
 {
+    for (const struct event *event = first; finder->picked && event < end; event++)
+        finder->picked->hooks_ps += costs_of_event(&finder->costs, event);
     if (finder->feed)
         finder->feed->take(finder->feed, first, (size_t)(end - first));
 }
@@ -164,6 +168,8 @@ static void take(struct sink *sink, const struct event *events, size_t count)
     const struct event *unfed = events;
     for (const struct event *event = events; event < events + count; event++) {
         if (G_UNLIKELY(event->kind > EVENT_EXIT)) {
+            if (event->kind == EVENT_COST)
+                costs_take(&finder->costs, event);
             finder->longest->has_quiet |=
                 (event->kind == EVENT_COUNT || event->kind == EVENT_TALLY) &&
                 matches[event->function];
@@ -295,10 +301,12 @@ bool longest_init(struct longest *longest, struct run *run, const char *pattern,
     g_array_sort(longest->calls, pick_compare);
 
     finder.is_second = true;
+    finder.sink.wants_costs = !overhead_is_kept;
     finder.place = (struct pick){ 0 };
     finder.typical = profile_begin(&longest->typical, &run->catalog);
     bool done = !longest->count || run_replay(run, &finder.sink, error);
     finish(&finder);
+    costs_deinit(&finder.costs);
     return done;
 }
 

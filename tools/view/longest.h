@@ -11,6 +11,7 @@ struct long_call {
     unsigned flags;
     /* These are set for the longest calls only. */
     uint64_t launched_ns; /* of device work; otherwise the start */
+    uint64_t hooks_ps;    /* what tracing added to it, by estimate */
     uint32_t tid;
     char *thread;
     GArray *callers; /* uint32_t functions, outermost first */
@@ -35,4 +36,10 @@ void longest_deinit(struct longest *longest);
 static inline uint64_t long_call_ns(const struct long_call *call)
 {
     return call->end_ns - call->start_ns;
+}
+
+static inline uint64_t long_call_overhead_ns(const struct long_call *call)
+{
+    return MIN(call->hooks_ps / 1000,
+               (uint64_t)((1 - OVERHEAD_LEAST_SHARE) * (double)long_call_ns(call)));
 }

@@ -4,8 +4,7 @@
 #include "format/costs.h"
 #include "format/work.h"
 #include "tools/view/relay.h"
-
-#define NO_ANCHOR UINT32_MAX
+#include "tools/view/shares.h"
 
 /* Most calls need only the members up to `is_rare`. The others are 0 in a frame that is not in use.
  */
@@ -21,12 +20,6 @@ struct frame {
     uint64_t sampled_ns, own_ns; /* samples below with no timed call between; of them, here */
     uint64_t gpu_ns;             /* launched below */
     struct blur below;           /* what sampling adds to the row's `total` */
-};
-
-/* What the samples under one anchor give one row, before scaling. */
-struct share {
-    uint64_t key;
-    uint64_t total_ns, self_ns;
 };
 
 struct by_function {
@@ -104,19 +97,6 @@ static void enter_flagged(struct builder *builder, struct frame *frame, const st
     }
 }
 
-static void add_share(struct builder *builder, const struct frame *frame, const struct row *row)
-{
-    uint64_t key = (uint64_t)frame->anchor << 32 | frame->row;
-    struct share *share = g_hash_table_lookup(builder->shares, &key);
-    if (!share) {
-        share = g_new0(struct share, 1);
-        share->key = key;
-        g_hash_table_add(builder->shares, share);
-    }
-    share->total_ns += row->open ? 0 : frame->sampled_ns;
-    share->self_ns += frame->own_ns;
-}
-
 static inline void add_call(struct row *row, uint64_t length_ns, bool keeps_lengths)
 {
     row->timed_calls++;
@@ -174,7 +154,8 @@ static void leave_flagged(struct builder *builder, struct frame *frame, const st
     frame[-1].timed_ns += frame->timed_ns;
     frame[-1].sampled_ns += frame->sampled_ns;
     if (frame->sampled_ns)
-        add_share(builder, frame, row);
+        shares_add(builder->shares, frame->anchor, frame->row, row->open ? 0 : frame->sampled_ns,
+                   frame->own_ns);
 }
 
 static void leave_rare(struct builder *builder, struct frame *frame, const struct event *event)
@@ -263,10 +244,10 @@ static void take_seldom(struct builder *builder, struct frame *top, const struct
     } else if (event->kind == EVENT_STALL) {
         builder->profile->stalls++;
         builder->profile->stalled_ns += event_length_ns(event);
-    } else if (event->kind == EVENT_COST) {
-        costs_take(&builder->costs, event);
     } else if (event->kind == EVENT_COUNT || event->kind == EVENT_TALLY) {
         count(builder, top, event);
+    } else if (builder->sink.wants_costs && event->kind == EVENT_COST) {
+        costs_take(&builder->costs, event);
     } else if (builder->sink.wants_costs) {
         place_hooks(builder, top, hooks_ps, hooks_ps, event->flags & CALL_QUIET);
     }
@@ -407,46 +388,10 @@ static void take_detail(struct sink *sink, const struct detail *detail)
         detail->kind == DETAIL_STEP_END || detail->kind == DETAIL_STEP_BEGIN;
 }
 
-/* `self_ns` of a timed row is still all of its time outside timed calls. */
-static void add_samples(struct profile *profile, GHashTable *shares)
-{
-    GHashTableIter iterator;
-    g_hash_table_iter_init(&iterator, shares);
-    for (void *key; g_hash_table_iter_next(&iterator, &key, NULL);) {
-        struct share *share = key;
-        uint32_t anchor = (uint32_t)(share->key >> 32);
-        if (anchor == NO_ANCHOR)
-            continue;
-        const struct row *caller = &profile->rows[anchor];
-        if (caller->sampled_ns > caller->self_ns) {
-            share->total_ns =
-                (uint64_t)((__uint128_t)share->total_ns * caller->self_ns / caller->sampled_ns);
-            share->self_ns =
-                (uint64_t)((__uint128_t)share->self_ns * caller->self_ns / caller->sampled_ns);
-        }
-    }
-    for (unsigned i = 0; i < profile->used->len; i++) {
-        struct row *row = &profile->rows[profile_used(profile, i)];
-        row->self_ns -= MIN(row->self_ns, row->sampled_ns);
-    }
-    g_hash_table_iter_init(&iterator, shares);
-    for (void *key; g_hash_table_iter_next(&iterator, &key, NULL);) {
-        const struct share *share = key;
-        profile->rows[(uint32_t)share->key].total_ns += share->total_ns;
-        profile->rows[(uint32_t)share->key].self_ns += share->self_ns;
-    }
-    for (unsigned i = 0; i < profile->used->len; i++) {
-        struct row *row = &profile->rows[profile_used(profile, i)];
-        row->total_ns =
-            row->is_work ? row->timed_ns : MAX(row->total_ns, MAX(row->max_ns, row->self_ns));
-    }
-    g_hash_table_remove_all(shares);
-}
-
 static void end_part(struct builder *builder)
 {
     struct profile *profile = builder->profile;
-    add_samples(profile, builder->shares);
+    shares_give(builder->shares, profile);
     struct frame *root = builder->frames;
     overhead_remove(profile, root->hooks_ps - root->childrens_ps / 2, &root->below);
     root->hooks_ps = root->childrens_ps = 0;
@@ -480,12 +425,6 @@ static void end_track(struct sink *sink, const struct track *track)
         builder->track.label = g_string_chunk_insert_const(builder->catalog->strings, track->label);
 }
 
-/* g_int64_hash keeps only the low half, and many anchors can share a row. */
-static unsigned hash_share(const void *share)
-{
-    return (unsigned)((((const struct share *)share)->key * 0x9e3779b97f4a7c15ULL) >> 32);
-}
-
 struct sink *profile_begin(struct profile *profile, struct catalog *catalog)
 {
     struct builder *builder = g_new(struct builder, 1);
@@ -493,15 +432,14 @@ struct sink *profile_begin(struct profile *profile, struct catalog *catalog)
     *frames = (struct frame){
         .row = PATH_ROOT, .function = UINT32_MAX, .is_quiet = true, .anchor = NO_ANCHOR
     };
-    *builder =
-        (struct builder){ { begin_track, take, end_track, .take_detail = take_detail },
-                          profile,
-                          catalog,
-                          frames,
-                          frames,
-                          frames + 64,
-                          .shares = g_hash_table_new_full(hash_share, g_int64_equal, g_free, NULL),
-                          .split_ns = g_array_new(false, false, sizeof(uint64_t)) };
+    *builder = (struct builder){ { begin_track, take, end_track, .take_detail = take_detail },
+                                 profile,
+                                 catalog,
+                                 frames,
+                                 frames,
+                                 frames + 64,
+                                 .shares = shares_create(),
+                                 .split_ns = g_array_new(false, false, sizeof(uint64_t)) };
     profile->used = g_array_new(false, false, sizeof(uint32_t));
     builder->sink.wants_switches = profile->wants_off_cpu;
     relay_init(&builder->relay, take_relayed, builder);

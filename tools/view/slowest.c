@@ -28,6 +28,7 @@ static const GOptionEntry options[] = {
 static const struct column call_columns[] = {
     { "name", NULL, COLUMN_FUNCTION, 0 },
     { "duration_ns", NULL, COLUMN_DURATION, 0 },
+    { "overhead_ns", NULL, COLUMN_DURATION, 0 },
     { "start_ns", NULL, COLUMN_DURATION, 0 },
     { "approximate", NULL, COLUMN_BOOL, 0 },
     { "pid", NULL, COLUMN_ID, 0 },
@@ -207,6 +208,10 @@ static void print_call(const struct explainer *explainer, const struct long_call
                (double)since_start(run, call->start_ns) / 1e9, time, call->place.trace->pid,
                process, call->tid, call->thread);
     print_callers(&run->catalog, call->callers);
+    uint64_t untraced_ns = long_call_ns(call) - long_call_overhead_ns(call);
+    if (blur_mark(&(struct blur){ .hooks_ns = (double)long_call_overhead_ns(call) }, untraced_ns,
+                  false))
+        print_line("  untraced, it would take about %s", words_duration(untraced_ns).text);
     if (*arguments)
         print_line("  with %s", arguments);
     if (cause && cause->function == call->function)
@@ -255,7 +260,7 @@ static void add_call(struct explainer *explainer, const struct long_call *call, 
         &explainer->table,
         (struct cell[]){
             cell_function(catalog_function(catalog, call->function)),
-            cell_number(long_call_ns(call)),
+            cell_number(long_call_ns(call)), cell_number(long_call_overhead_ns(call)),
             cell_number(since_start(explainer->run, call->start_ns)),
             cell_number((call->flags & ~CALL_RESUMED) != 0), cell_number(call->place.trace->pid),
             cell_number(call->tid), cell_text(call->thread),

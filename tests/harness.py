@@ -190,6 +190,11 @@ class Lab:
         functions = self.json("summary", trace, status)["functions"]
         return {without_parameters(row["name"]): row for row in functions}
 
+    def raw_rows(self, *options):
+        """With the clock's own times, for sums that must come out exactly."""
+        table = self.table("summary", "--raw", *options, self.traces)
+        return {without_parameters(row["name"]): row for row in next(iter(table.values()))}
+
     def calls(self, trace=None, status=0):
         calls = collections.Counter()
         for row in self.json("summary", trace, status)["functions"]:

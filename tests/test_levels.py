@@ -14,10 +14,6 @@ def levels(lab):
     return lab
 
 
-def by_name(rows):
-    return {row["name"]: row for row in rows}
-
-
 def spans(stdout):
     return [tuple(map(int, line.split())) for line in stdout.splitlines()]
 
@@ -39,7 +35,7 @@ def test_counts_are_exact_and_estimates_marked(levels):
     assert sum(row["self_ns"] for row in rows.values()) == pytest.approx(
         rows["main"]["total_ns"], rel=0.02
     )
-    raw = by_name(levels.table("summary", "--raw", levels.traces)["functions"])
+    raw = levels.raw_rows()
     assert sum(row["self_ns"] for row in raw.values()) == pytest.approx(
         raw["main"]["max_ns"], rel=0.001
     )
@@ -93,7 +89,7 @@ def test_function_that_stops_being_cheap_is_timed_again(levels):
 
 def test_sampled_times_agree_with_the_clock(levels):
     [(light, heavy)] = spans(levels.trace("shares").stdout)
-    rows = by_name(levels.table("summary", "--raw", levels.traces)["functions"])
+    rows = levels.raw_rows()
     assert rows["light"]["estimated"] and rows["heavy"]["estimated"]
     assert rows["light"]["total_ns"] == pytest.approx(light, rel=0.3)
     assert rows["heavy"]["total_ns"] == pytest.approx(heavy, rel=0.15)

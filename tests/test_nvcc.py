@@ -10,7 +10,7 @@ pytestmark = unsanitized
 SOURCE = TESTS / "programs/launches.cu"
 NVCC = shutil.which("nvcc") or shutil.which("/usr/local/cuda/bin/nvcc")
 # nvcc gives each kernel a host function of the same name, and nothing tells it from the user's.
-OWN = {"main": 1, "forward": 3, "void scale<float>": 3, "clear": 3}
+OWN = {"main": 1, "forward": 3, "void scale<float>": 3, "clear": 3, "a range": 3}
 
 
 @pytest.fixture(autouse=True)

@@ -90,7 +90,7 @@ def test_scopes_kinds_and_activities(job):
     assert sum(job.paths(weight="self").values()) == pytest.approx(
         rows["main"]["total_ns"], rel=0.001
     )
-    kinds = {row["name"]: row for row in job.table("summary", "--by", "kind", job.traces)["kinds"]}
+    rows, kinds = job.raw_rows(), job.raw_rows("--by", "kind")
     assert kinds["forward"]["calls"] == 6
     assert (
         kinds["forward"]["self_ns"]

@@ -9,7 +9,7 @@ __global__ void clear(float *values) { values[threadIdx.x] = 0; }
 
 __attribute__((noinline)) void forward(float *values, unsigned count)
 {
-    nvtxRangePushA("forward");
+    nvtxRangePushA("a range");
     clear<<<1, dim3(count)>>>(values);
     scale<<<1, count>>>(values, 2.0f);
     nvtxRangePop();

@@ -217,3 +217,15 @@ def test_under_a_real_kernel(lab, build):
         case.lab.traces = out / "2"
         assert case.fixed_counts() == counts, case.folder
         assert case.lab.info()["processes"][0]["clock"] == "arch_sys_counter"
+
+
+@pytest.mark.parametrize(("cc", "flags"), [("gcc", "-O0"), ("clang", SIGNED)])
+def test_hooks_are_patched_out_and_put_back(tmp_path, build, cc, flags):
+    lab = ArmLab(tmp_path, build)
+    options = ["-finstrument-functions", *flags.split(), "-DSTARTS", f"-I{build}/include"]
+    libs = [f"-L{build}/lib", f"-Wl,-rpath,{build}/lib", "-lfntrace"]
+    for own_hooks in lab.libs(), libs:
+        lab.run(cc, *options, TESTS / "programs/patched.c", *own_hooks, "-o", "prog")
+        counts = [int(word) for word in lab.trace("starts", filter=None).stdout.split()[1::2]]
+        assert counts[0] and counts[2] and counts[1] == counts[3] == 0
+        assert lab.paths()["main;record;loop;step;leaf"] == 10_000

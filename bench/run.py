@@ -196,7 +196,17 @@ def fixed_costs(bench: Bench) -> None:
 
 
 def main() -> None:
-    parts = "calls accuracy patched fixed views building annotations cuda wide".split()
+    parts = [
+        "calls",
+        "accuracy",
+        "patched",
+        "fixed",
+        "views",
+        "building",
+        "annotations",
+        "cuda",
+        "wide",
+    ]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--build", type=Path, default=ROOT / "build", help="fntrace's build folder")
     parser.add_argument("--compiler", choices=sorted(INSTRUMENT), default="clang")

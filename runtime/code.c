@@ -4,6 +4,7 @@
 #include "runtime/branches.h"
 #include "runtime/copies.h"
 
+#include <linux/futex.h>
 #include <sys/mman.h>
 
 /* Each changed page costs its memory, and may split a mapping, of which a process has 65,530. */
@@ -57,13 +58,21 @@ static void close_page(struct edit *edit)
     edit->open_page = 0;
 }
 
+/* Has the kernel OR a zero into it. Emulators say yes to any madvise, so that cannot tell. */
+static bool is_writable(uintptr_t page)
+{
+    int unwatched = 0;
+    return SYS(futex, &unwatched, FUTEX_WAKE_OP_PRIVATE, 0, 0, page,
+               FUTEX_OP(FUTEX_OP_OR, 0, FUTEX_OP_CMP_EQ, 0)) >= 0;
+}
+
 /* A page that the program has made writable stays so. A debugger's breakpoint stays too. */
 static bool change(struct edit *edit, arch_code *at, arch_code from, arch_code to)
 {
     uintptr_t page = (uintptr_t)at & -arch_page_bytes();
     if (page != edit->open_page) {
         close_page(edit);
-        if (SYS(madvise, page, arch_page_bytes(), MADV_POPULATE_WRITE) < 0) {
+        if (!is_writable(page)) {
             edit->is_refused |=
                 SYS(mprotect, page, arch_page_bytes(), PROT_READ | PROT_WRITE | PROT_EXEC) < 0;
             edit->open_page = edit->is_refused ? 0 : page;

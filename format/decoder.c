@@ -237,7 +237,7 @@ static const uint16_t *take_words(struct decoder *decoder, struct event_words wo
     const uint16_t *at = words.start;
     decoder->end = words.end;
     while (at < words.end) {
-        if ((*at & 3) && decoder->in_track && decoder->nesting.calls)
+        if ((*at & 3) && decoder->in_track && decoder->nesting.capacity)
             at = take_short(decoder, at, words.end);
         if (at == words.end)
             break;

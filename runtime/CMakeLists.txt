@@ -24,7 +24,7 @@ add_compile_definitions(LIB_TO_BIN="${lib_to_bin}" INSTALL_BINDIR="${CMAKE_INSTA
 
 add_library(fntrace-core OBJECT
   annotation.c api.c arch_aarch64.c calls.c clock.c code.c control.c copies.c cuda.c fiber.c file.c
-  follow.c gauges.c guest.c helper.c host.c job.c spool.c lane.c module.c names.c namespaces.c output.c
+  follow.c gauges.c guest.c helper.c host.c job.c buffered.c lane.c module.c names.c namespaces.c output.c
   patch.c pool.c probe.c progress.c quiet.c repair.c ring.c rules.c run.c sampler.c samples.c scopes.c session.c
   settings.c snapshot.c stack.c standing.c stream.c table.c text.c thread.c ticker.c usage.c vdso.c
   blocking.c stock.c switch_ring.c switches.c worker.c ../format/record.c)

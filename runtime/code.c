@@ -47,7 +47,7 @@ static bool reaches_hook(const struct segment *text, const arch_code *at, arch_c
         return false;
     struct arch_branch branch = arch_decode_branch(at, first);
     return slot_holds_hook(branch.slot) ||
-           (holds(text, branch.target, ARCH_STUB_LIMIT_BYTES) &&
+           (branch.target && holds(text, branch.target, ARCH_STUB_LIMIT_BYTES) &&
             (is_hook(branch.target) || slot_holds_hook(arch_stub_slot(branch.target))));
 }
 

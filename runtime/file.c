@@ -1,13 +1,13 @@
 /* Grows the trace file and maps its blocks. Whatever is stored in one survives SIGKILL. */
 #include "runtime/file.h"
 
+#include "runtime/buffered.h"
 #include "runtime/clock.h"
 #include "runtime/job.h"
 #include "runtime/output.h"
 #include "runtime/pool.h"
 #include "runtime/run.h"
 #include "runtime/session.h"
-#include "runtime/spool.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -138,7 +138,7 @@ static long claim(int fd, size_t size_bytes, enum stop_reason *limit)
     long result = fd < 0 ? fd : write_zeros(fd, offset, size_bytes);
     if (result == 0)
         result = file.spooled_for
-                     ? spool_add(offset, size_bytes)
+                     ? buffered_add(offset, size_bytes)
                      : SYS(mmap, NULL, size_bytes, PROT_READ | PROT_WRITE, MAP_SHARED, fd, offset);
     if (result < 0)
         return result;
@@ -221,13 +221,13 @@ void file_unmap_block(struct block *block)
     if (block_size(block) < OWN_BLOCK_BYTES)
         return;
     if (file.spooled_for)
-        check_written(spool_finish(file_descriptor(), block));
+        check_written(buffered_finish(file_descriptor(), block));
     SYS(munmap, block, block_size(block));
 }
 
 void file_drop_block(int fd, struct block *block, size_t size_bytes)
 {
-    spool_finish(fd, block);
+    buffered_finish(fd, block);
     SYS(munmap, block, size_bytes);
 }
 
@@ -240,13 +240,13 @@ void file_flush(void)
 {
     SHIELDED;
     if (file.spooled_for && session_is_ours())
-        check_written(spool_write(file_descriptor()));
+        check_written(buffered_write(file_descriptor()));
 }
 
 void file_flush_if_due(uint64_t now_ns)
 {
     /* A ring is written over and over, and would keep the network busy. */
-    if (file.spooled_for && !session.settings.ring_bytes && spool_is_due(now_ns))
+    if (file.spooled_for && !session.settings.ring_bytes && buffered_is_due(now_ns))
         file_flush();
 }
 
@@ -267,7 +267,7 @@ void file_flush_after_destructors(void)
 
 void file_disown(struct block *block)
 {
-    spool_forget();
+    buffered_forget();
     if (block && block_size(block) >= OWN_BLOCK_BYTES)
         memory_blank(block, block_size(block));
     pool_blank(&file.pool);
@@ -360,7 +360,7 @@ static bool open_output(enum file_choice choice)
     lock_while_alive();
     if (!file.is_in_memory && session.settings.write != WRITE_MAPPED)
         file.spooled_for =
-            session.settings.write == WRITE_BUFFERED ? "TRACE_WRITE" : spool_reason(file.fd);
+            session.settings.write == WRITE_BUFFERED ? "TRACE_WRITE" : buffered_reason(file.fd);
     return true;
 }
 
@@ -373,7 +373,7 @@ void file_leave(void)
     if (found.st_ino != file.identity.st_ino || found.st_dev != file.identity.st_dev)
         text_cut(&path, 0);
     file_flush();
-    spool_forget();
+    buffered_forget();
     pool_blank(&file.pool);
     if (file.lock_page)
         SYS(munmap, file.lock_page, arch_page_bytes());
@@ -386,7 +386,7 @@ bool file_create(enum file_choice choice)
     if (file.identity.st_ino && is_trace(file.fd))
         SYS(close, file.fd);
     memset(&file, 0, sizeof file);
-    spool_forget();
+    buffered_forget();
     file.pool.map = map_more;
     no_status = (struct status){ 0 };
     file_status = &no_status;
@@ -404,6 +404,6 @@ bool file_create(enum file_choice choice)
     }
     file_status = (struct status *)(block + 1);
     file_status->size_bytes = no_status.size_bytes;
-    check_written(spool_write(file.fd));
+    check_written(buffered_write(file.fd));
     return true;
 }

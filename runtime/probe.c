@@ -36,7 +36,7 @@ void probe_cancel(struct lane *lane)
 void probe_begin(struct lane *lane, uint32_t id, bool timed)
 {
     struct probe *probe = &lane->probe;
-    if (probe->is_running || !clock_uses_counter)
+    if (probe->is_running || (timed && !clock_uses_counter))
         return;
     probe->id = id;
     probe->is_timed = timed;
@@ -63,6 +63,11 @@ void probe_offer(struct lane *lane, uint32_t id, bool timed)
     probe_begin(lane, id, timed);
 }
 
+static uint64_t ticks_in_order(void)
+{
+    return clock_uses_counter ? arch_ticks_in_order() : clock_ticks();
+}
+
 static uint64_t length(const struct probe *probe, enum window window)
 {
     return probe->marks[window + 1] - probe->marks[window];
@@ -78,10 +83,10 @@ static uint64_t typical(const struct probe *probe, enum window first, enum windo
 
 static uint64_t time_delays_alone(bool timed)
 {
-    uint64_t start = arch_ticks_in_order();
+    uint64_t start = ticks_in_order();
     for (int i = 0; i < PROBE_WINDOW_CALLS; i++)
         probe_delay(timed);
-    return arch_ticks_in_order() - start;
+    return ticks_in_order() - start;
 }
 
 static void finish(struct lane *lane, bool is_tight)
@@ -105,7 +110,7 @@ void probe_follow(struct lane *lane, uintptr_t function)
     if (!probe->is_running || probe->left > 0)
         return;
     enum window window = probe->windows;
-    probe->marks[window] = arch_ticks_in_order();
+    probe->marks[window] = ticks_in_order();
     probe->work = window == SURVEY       ? WORK_SURVEY
                   : window >= WARM_DELAY ? WORK_DELAY
                   : window % 2           ? WORK_NOTHING

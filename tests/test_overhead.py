@@ -134,12 +134,12 @@ def test_a_trace_without_probes_is_left_as_it_is(lab):
     assert lab.info()["slowdown"] is None
 
 
-@pytest.mark.parametrize("cc", ["gcc", "clang"])
-def test_probes_tell_busy_code_from_a_chain_and_leave_no_calls(lab, cc):
+@pytest.mark.parametrize(("cc", "clock"), [("gcc", "counter"), ("clang", "monotonic")])
+def test_probes_tell_busy_code_from_a_chain_and_leave_no_calls(lab, cc, clock):
     lab.build(ROOT / "bench/workloads/kinds.c", cc=cc)
     added = {}
     for kind in "busy 0", "chain 24":
-        lab.trace(*kind.split(), 3_000_000, clock="counter")
+        lab.trace(*kind.split(), 3_000_000, clock=clock)
         got = lab.rows()
         assert set(got) - {"now_ns"} == {"main", "batch", kind.split()[0]}
         assert lab.paths()[f"main;batch;{kind.split()[0]}"] == 3_000_000

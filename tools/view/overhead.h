@@ -33,9 +33,9 @@ static inline void blur_add(struct blur *sum, const struct blur *part)
 /* The mark of a corrected time: one that lost under a fiftieth is as good as measured. */
 static inline char blur_mark(const struct blur *blur, uint64_t ns, bool is_estimated)
 {
-    return blur->hooks_ns > (double)ns                        ? '!'
-           : is_estimated || 50 * blur->hooks_ns > (double)ns ? '~'
-                                                              : 0;
+    if (blur->hooks_ns > (double)ns)
+        return '!';
+    return is_estimated || 50 * blur->hooks_ns > (double)ns ? '~' : 0;
 }
 
 #define OVERHEAD_LEGEND \

@@ -8,18 +8,18 @@
 #include <stdint.h>
 
 /* The name of the file's file system if it is such a one; else NULL. */
-const char *spool_reason(int fd);
+const char *buffered_reason(int fd);
 /* Drops all the pieces unwritten: they are a parent's, or those of a file that was left. */
-void spool_forget(void);
+void buffered_forget(void);
 
 /* These give a negated error number on failure. */
 
 /* The address of new memory that stands for this part of the file. */
-long spool_add(uint64_t offset, size_t size_bytes);
+long buffered_add(uint64_t offset, size_t size_bytes);
 /* Writes the piece that begins here, if there is one, for the last time. */
-long spool_finish(int fd, const void *start);
+long buffered_finish(int fd, const void *start);
 /* Writes every piece that has changed. */
-long spool_write(int fd);
+long buffered_write(int fd);
 
 /* True for one caller at a time: every few ms at first, and later once a second. */
-bool spool_is_due(uint64_t now_ns);
+bool buffered_is_due(uint64_t now_ns);

@@ -1,5 +1,5 @@
 /* Keeps the list of private pieces, and writes them out. */
-#include "runtime/spool.h"
+#include "runtime/buffered.h"
 
 #include "format/checksum.h"
 #include "runtime/guest.h"
@@ -29,7 +29,7 @@ static struct {
     uint64_t due_ns, period_ns;
 } spool;
 
-const char *spool_reason(int fd)
+const char *buffered_reason(int fd)
 {
     /* Those that copy on write need new space for each store; the rest, a server's consent. */
     static const struct {
@@ -51,7 +51,7 @@ const char *spool_reason(int fd)
     return NULL;
 }
 
-void spool_forget(void)
+void buffered_forget(void)
 {
     STORE(spool.newest, NULL);
     spool.due_ns = spool.period_ns = 0;
@@ -73,7 +73,7 @@ static struct piece *take_free_piece(void)
     return piece;
 }
 
-long spool_add(uint64_t offset, size_t size_bytes)
+long buffered_add(uint64_t offset, size_t size_bytes)
 {
     struct piece *piece = take_free_piece();
     if (!piece)
@@ -99,7 +99,7 @@ static bool hold(struct piece *piece)
     return true;
 }
 
-long spool_finish(int fd, const void *start)
+long buffered_finish(int fd, const void *start)
 {
     struct piece *piece = LOAD(spool.newest);
     while (piece && LOAD(piece->start) != start)
@@ -113,7 +113,7 @@ long spool_finish(int fd, const void *start)
 }
 
 /* The oldest piece holds the status block, which so says "exited" only once all else is there. */
-long spool_write(int fd)
+long buffered_write(int fd)
 {
     long failure = 0;
     for (struct piece *piece = LOAD(spool.newest); piece; piece = piece->older) {
@@ -131,7 +131,7 @@ long spool_write(int fd)
     return failure;
 }
 
-bool spool_is_due(uint64_t now_ns)
+bool buffered_is_due(uint64_t now_ns)
 {
     uint64_t due_ns = LOAD(spool.due_ns), period_ns = LOAD(spool.period_ns) * 2 + FIRST_PERIOD_NS;
     period_ns = period_ns < PERIOD_LIMIT_NS ? period_ns : PERIOD_LIMIT_NS;

@@ -27,7 +27,7 @@ struct piece {
 static struct {
     struct piece *newest;
     uint64_t due_ns, period_ns;
-} spool;
+} buffered;
 
 const char *buffered_reason(int fd)
 {
@@ -53,13 +53,13 @@ const char *buffered_reason(int fd)
 
 void buffered_forget(void)
 {
-    STORE(spool.newest, NULL);
-    spool.due_ns = spool.period_ns = 0;
+    STORE(buffered.newest, NULL);
+    buffered.due_ns = spool.period_ns = 0;
 }
 
 static struct piece *take_free_piece(void)
 {
-    for (struct piece *piece = LOAD(spool.newest); piece; piece = piece->older) {
+    for (struct piece *piece = LOAD(buffered.newest); piece; piece = piece->older) {
         int state = FREE;
         if (LOAD(piece->state) == FREE && SWAP_IF(piece->state, state, BUSY))
             return piece;
@@ -67,8 +67,8 @@ static struct piece *take_free_piece(void)
     struct piece *piece = memory_take(sizeof *piece);
     if (!piece)
         return NULL;
-    *piece = (struct piece){ .older = LOAD(spool.newest), .state = BUSY };
-    while (!SWAP_IF(spool.newest, piece->older, piece))
+    *piece = (struct piece){ .older = LOAD(buffered.newest), .state = BUSY };
+    while (!SWAP_IF(buffered.newest, piece->older, piece))
         continue;
     return piece;
 }
@@ -101,7 +101,7 @@ static bool hold(struct piece *piece)
 
 long buffered_finish(int fd, const void *start)
 {
-    struct piece *piece = LOAD(spool.newest);
+    struct piece *piece = LOAD(buffered.newest);
     while (piece && LOAD(piece->start) != start)
         piece = piece->older;
     if (!piece || !hold(piece))
@@ -116,7 +116,7 @@ long buffered_finish(int fd, const void *start)
 long buffered_write(int fd)
 {
     long failure = 0;
-    for (struct piece *piece = LOAD(spool.newest); piece; piece = piece->older) {
+    for (struct piece *piece = LOAD(buffered.newest); piece; piece = piece->older) {
         if (!hold(piece))
             continue;
         /* Hashed first: what its owner stores during the write then shows as a change. */
@@ -133,10 +133,11 @@ long buffered_write(int fd)
 
 bool buffered_is_due(uint64_t now_ns)
 {
-    uint64_t due_ns = LOAD(spool.due_ns), period_ns = LOAD(spool.period_ns) * 2 + FIRST_PERIOD_NS;
+    uint64_t due_ns = LOAD(buffered.due_ns),
+             period_ns = LOAD(spool.period_ns) * 2 + FIRST_PERIOD_NS;
     period_ns = period_ns < PERIOD_LIMIT_NS ? period_ns : PERIOD_LIMIT_NS;
-    if (now_ns < due_ns || !SWAP_IF(spool.due_ns, due_ns, now_ns + period_ns))
+    if (now_ns < due_ns || !SWAP_IF(buffered.due_ns, due_ns, now_ns + period_ns))
         return false;
-    STORE(spool.period_ns, period_ns);
+    STORE(buffered.period_ns, period_ns);
     return true;
 }

@@ -35,7 +35,7 @@ static struct {
     uintptr_t lock_page;
     struct pool pool;
     bool is_none, is_in_memory;
-    const char *spooled_for; /* why blocks are private memory; NULL if they are the file itself */
+    const char *buffered_for; /* why blocks are private memory; NULL if they are the file itself */
     char path[PATH_MAX];
 } file;
 /* Where the file that was left last is; empty if it is gone. */
@@ -137,7 +137,7 @@ static long claim(int fd, size_t size_bytes, enum stop_reason *limit)
         return 0;
     long result = fd < 0 ? fd : write_zeros(fd, offset, size_bytes);
     if (result == 0)
-        result = file.spooled_for
+        result = file.buffered_for
                      ? buffered_add(offset, size_bytes)
                      : SYS(mmap, NULL, size_bytes, PROT_READ | PROT_WRITE, MAP_SHARED, fd, offset);
     if (result < 0)
@@ -220,7 +220,7 @@ void file_unmap_block(struct block *block)
 {
     if (block_size(block) < OWN_BLOCK_BYTES)
         return;
-    if (file.spooled_for)
+    if (file.buffered_for)
         check_written(buffered_finish(file_descriptor(), block));
     SYS(munmap, block, block_size(block));
 }
@@ -233,20 +233,20 @@ void file_drop_block(int fd, struct block *block, size_t size_bytes)
 
 bool file_is_mapped(void)
 {
-    return !file.is_none && !file.spooled_for;
+    return !file.is_none && !file.buffered_for;
 }
 
 void file_flush(void)
 {
     SHIELDED;
-    if (file.spooled_for && session_is_ours())
+    if (file.buffered_for && session_is_ours())
         check_written(buffered_write(file_descriptor()));
 }
 
 void file_flush_if_due(uint64_t now_ns)
 {
     /* A ring is written over and over, and would keep the network busy. */
-    if (file.spooled_for && !session.settings.ring_bytes && buffered_is_due(now_ns))
+    if (file.buffered_for && !session.settings.ring_bytes && buffered_is_due(now_ns))
         file_flush();
 }
 
@@ -261,7 +261,7 @@ void file_flush_after_destructors(void)
     extern int __cxa_atexit(void (*function)(void *), void *argument, void *module);
     file_flush();
     /* Added while the exit handlers run, it comes right after the one that runs destructors. */
-    if (file.spooled_for)
+    if (file.buffered_for)
         __cxa_atexit(flush_last, NULL, NULL);
 }
 
@@ -297,7 +297,7 @@ static bool write_header(void)
 
     struct record record;
     record_begin(&record, buffer, sizeof buffer, FORMAT_NAME,
-                 14 + (rank >= 0) + (file.spooled_for != NULL));
+                 14 + (rank >= 0) + (file.buffered_for != NULL));
     record_number(&record, "version", FORMAT_VERSION);
     record_text(&record, "writer", FNTRACE_VERSION);
     record_bytes(&record, "run", run.id, strlen(run.id));
@@ -315,8 +315,8 @@ static bool write_header(void)
     record_number(&record, "filter", session.settings.filter);
     record_number(&record, "level", session.settings.level);
     record_number(&record, "ring_bytes", session.settings.ring_bytes);
-    if (file.spooled_for)
-        record_text(&record, "buffered", file.spooled_for);
+    if (file.buffered_for)
+        record_text(&record, "buffered", file.buffered_for);
     return file_add_record(&record);
 }
 
@@ -359,7 +359,7 @@ static bool open_output(enum file_choice choice)
     SYS(fstat, file.fd, &file.identity);
     lock_while_alive();
     if (!file.is_in_memory && session.settings.write != WRITE_MAPPED)
-        file.spooled_for =
+        file.buffered_for =
             session.settings.write == WRITE_BUFFERED ? "TRACE_WRITE" : buffered_reason(file.fd);
     return true;
 }

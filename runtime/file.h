@@ -45,7 +45,7 @@ void file_drop_block(int fd, struct block *block, size_t size_bytes);
 
 /* Whether blocks are the file itself. */
 bool file_is_mapped(void);
-/* Where blocks are private memory (see spool.h), these bring the file up to date. */
+/* Where blocks are private memory (see buffered.h), these bring the file up to date. */
 void file_flush(void);
 void file_flush_if_due(uint64_t now_ns);
 /* For the runtime's destructor, which those of other modules may follow. */

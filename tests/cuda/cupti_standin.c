@@ -303,7 +303,7 @@ void standin_deliver(const void *records, size_t size_bytes)
             (size_t)((next ? (const uint8_t *)next : (const uint8_t *)records + size_bytes) - at);
         if (start && used_bytes + length > room_bytes)
             complete(NULL, 0, start, room_bytes, used_bytes);
-        if (used_bytes + length > room_bytes) {
+        if (!start || used_bytes + length > room_bytes) {
             request(&start, &room_bytes, &limit);
             used_bytes = 0;
         }

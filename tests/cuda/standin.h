@@ -42,7 +42,8 @@ bool standin_has_latency(void);
 
 static inline uint64_t standin_setting(const char *name, uint64_t otherwise)
 {
-    return getenv(name) ? strtoull(getenv(name), NULL, 0) : otherwise;
+    const char *value = getenv(name);
+    return value ? strtoull(value, NULL, 0) : otherwise;
 }
 
 static inline uint64_t standin_now_ns(void)

@@ -171,6 +171,7 @@ STEP static void deep(int depth)
 
 static void on_alarm(int number)
 {
+    /* NOLINTNEXTLINE(bugprone-signal-handler): that it is safe is what the test shows. */
     FNTRACE_SCOPE("handler", FNTRACE_INT("signal", number));
     evaluated++;
 }

@@ -54,7 +54,7 @@ const char *buffered_reason(int fd)
 void buffered_forget(void)
 {
     STORE(buffered.newest, NULL);
-    buffered.due_ns = spool.period_ns = 0;
+    buffered.due_ns = buffered.period_ns = 0;
 }
 
 static struct piece *take_free_piece(void)
@@ -134,7 +134,7 @@ long buffered_write(int fd)
 bool buffered_is_due(uint64_t now_ns)
 {
     uint64_t due_ns = LOAD(buffered.due_ns),
-             period_ns = LOAD(spool.period_ns) * 2 + FIRST_PERIOD_NS;
+             period_ns = LOAD(buffered.period_ns) * 2 + FIRST_PERIOD_NS;
     period_ns = period_ns < PERIOD_LIMIT_NS ? period_ns : PERIOD_LIMIT_NS;
     if (now_ns < due_ns || !SWAP_IF(buffered.due_ns, due_ns, now_ns + period_ns))
         return false;

@@ -43,7 +43,9 @@ target_sources(fntrace-views PRIVATE
   view/origins.c view/steps.c view/exclude.c)
 target_compile_definitions(fntrace-views PUBLIC
   GCC_EXCLUDE_FUNCTIONS="${FNTRACE_GCC_EXCLUDE_FUNCTIONS}")
-set_source_files_properties(view/json.c PROPERTIES COMPILE_OPTIONS -fopenmp-simd)
+# Under sanitizers clang cannot vectorize the loop, and would warn of that.
+set_source_files_properties(view/json.c PROPERTIES COMPILE_OPTIONS
+    "-fopenmp-simd;$<$<C_COMPILER_ID:Clang>:-Wno-pass-failed>")
 add_executable(trace-view view/main.c)
 target_link_libraries(trace-view PRIVATE fntrace-views)
 

@@ -254,6 +254,9 @@ struct lane *lane_create_service(void)
 bool lane_inherit(struct lane *lane)
 {
     SHIELDED;
+    /* A signal handler may have done it since the caller looked. */
+    if (lane->generation == session.generation)
+        return true;
     if (lane->generation < session.unbroken_generation) {
         lane->top = lane->floor = lane->frames;
         lane->scope_count = lane->loose_scopes = 0;

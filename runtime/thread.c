@@ -36,8 +36,8 @@ static void on_thread_exit(void *unused)
 
 void thread_leave_parent(void)
 {
-    for (struct lane *lane = fntrace_lane; lane && lane != &lane_none && lane_is_busy(lane);
-         lane = lane->side)
+    /* Also one that is not busy: a hook may have found it open, and be about to take it. */
+    for (struct lane *lane = fntrace_lane; lane && lane != &lane_none; lane = lane->side)
         file_disown(lane->block_end ? lane->block : NULL);
 }
 

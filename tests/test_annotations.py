@@ -92,7 +92,7 @@ def test_a_bit_name_that_is_never_given_is_reported(lab):
 @pytest.mark.parametrize("level", [2, 3])
 def test_scopes_that_cross_calls_and_each_other(lab, annotated, level):
     lab.trace("crossing", level=level)
-    rows, paths, top = lab.rows(), lab.paths(), "main;crossing;" if annotated else ""
+    rows, paths, top = lab.raw_rows(), lab.paths(), "main;crossing;" if annotated else ""
     assert paths[f"{top}wrapped"] >= 2900 and rows["wrapped"]["calls"] == 3000
     assert paths[f"{top}second;in second"] == paths[f"{top}after all"] == 1
     assert [rows[name]["calls"] for name in ["outlives", "first", "second", "moved"]] == [1] * 4

@@ -23,7 +23,7 @@ def test_every_call_is_a_slice_of_its_length_and_depth(lab, form):
         options=["--format", form],
     )
     assert {name: (count, pytest.approx(longest, abs=1)) for name, count, longest in by_name} == {
-        name: (row["calls"], row["max_ns"]) for name, row in lab.rows().items()
+        name: (row["calls"], row["max_ns"]) for name, row in lab.raw_rows().items()
     }
     paths = lab.paths()
     for depth, count in by_depth:
@@ -76,7 +76,7 @@ def test_depth_is_folded(lab):
         f" from {OWN_SLICES}",
         "select dur from slice where name = 'diver'",
     )
-    assert depth == 253 and calls == 100_004 and longest == lab.rows()["diver"]["max_ns"]
+    assert depth == 253 and calls == 100_004 and longest == lab.raw_rows()["diver"]["max_ns"]
     assert "folded" in lab.converted.stderr
 
 

@@ -33,7 +33,7 @@ def test_python_reader_gets_the_same_calls(lab, case, level):
             name = names[trace.functions[call.function][1]]
             longest[name] = max(longest[name], call.end_ns - call.start_ns)
         assert counts == lab.calls()
-        rows = lab.rows()
+        rows = lab.raw_rows()
         assert longest and all(rows[name]["max_ns"] == ns for name, ns in longest.items())
         lab.view("seal", lab.traces)
     assert stat.S_IMODE(lab.file().stat().st_mode) == 0o600
@@ -46,7 +46,7 @@ def test_python_reader_passes_annotations_and_calls_that_are_left_out(lab, sourc
     lab.build(source)
     lab.trace(mode, rules="skip wrap_begin")
     trace, names = read_trace(lab.file()), names_by_offset(lab)
-    rows = {name: row for name, row in lab.rows().items() if row["type"] == "function"}
+    rows = {name: row for name, row in lab.raw_rows().items() if row["type"] == "function"}
     counts = collections.Counter()
     for function, count in trace.counts.items():
         counts[names[trace.functions[function][1]] if count else None] += count
@@ -69,7 +69,7 @@ def test_times_follow_the_anchors_over_hours(lab):
     """Moves the later anchors of a real trace ten hours on, as if the program had slept."""
     lab.build("levels.c")
     lab.trace("naps", level=3)
-    before, data = lab.rows()["nap"]["max_ns"], bytearray(lab.file().read_bytes())
+    before, data = lab.raw_rows()["nap"]["max_ns"], bytearray(lab.file().read_bytes())
     block = data.index(b"Eft") - 5
     data[block + 16 : block + 24] = bytes(8)
     at, clocks = block + 24, []
@@ -86,4 +86,4 @@ def test_times_follow_the_anchors_over_hours(lab):
     old = 2 * data[clocks[-1] - 1]
     data[clocks[-1] - 2 : at + len(event) - old] = event + data[clocks[-1] - 2 + old : at]
     lab.file().write_bytes(data)
-    assert lab.rows()["nap"]["max_ns"] == before + shift
+    assert lab.raw_rows()["nap"]["max_ns"] == before + shift

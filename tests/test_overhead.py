@@ -51,7 +51,8 @@ def test_timed_calls_cost_half_inside_and_half_outside(lab):
         raw = rows(lab, "--raw", command=command)
         assert [raw[name]["total_ns"] for name in ("leaf", "loop")] == [40_000, 100_000]
     loop = rows(lab)["loop"]
-    assert loop["max_ns"] == 100_000 and not loop["mostly_overhead"]
+    assert loop["min_ns"] == loop["p50_ns"] == loop["max_ns"] == loop["total_ns"]
+    assert rows(lab)["leaf"]["max_ns"] == 40 and not loop["mostly_overhead"]
     assert loop["mean_ns"] == pytest.approx(80_000, rel=0.002)
     [slow] = lab.table("slowest", "loop", lab.traces)["calls"]
     assert slow["duration_ns"] == 100_000

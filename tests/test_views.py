@@ -153,7 +153,7 @@ def test_replay_of_a_call_that_outlasts_the_buffer(lab):
     lab.trace(40_000, level=3)
     rows = lab.table("replay", "--no-fold", lab.traces)["calls"]
     assert len(rows) == 80_002 and rows[0]["total_ns"] is None
-    assert (rows[-1]["name"], rows[-1]["total_ns"]) == ("main", lab.rows()["main"]["max_ns"])
+    assert (rows[-1]["name"], rows[-1]["total_ns"]) == ("main", lab.raw_rows()["main"]["max_ns"])
     assert by_name(lab.table("replay", lab.traces)["calls"], "calls") == {
         "main": (1,),
         "step": (40_000,),
@@ -342,7 +342,7 @@ def test_every_view_of_awkward_traces(lab, case):
             lab.view(*command, "-o", "out", *options, lab.traces)
     for name in sorted(calls)[:3]:
         longest = lab.table("slowest", name, lab.traces)["calls"]
-        assert not longest or longest[0]["duration_ns"] == lab.rows()[name]["max_ns"]
+        assert not longest or longest[0]["duration_ns"] == lab.raw_rows()[name]["max_ns"]
 
 
 def test_views_of_a_running_program_with_a_ring(lab):

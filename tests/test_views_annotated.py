@@ -76,10 +76,11 @@ def test_split_calls_count_once_with_their_whole_length(job):
         assert row["calls"] == 6 and row["min_ns"] >= 2_000_000, options
     found = job.table("slowest", "straddle", job.traces)
     assert (
-        found["seen"] == 6 and found["calls"][0]["duration_ns"] == job.rows()["straddle"]["max_ns"]
+        found["seen"] == 6
+        and found["calls"][0]["duration_ns"] == job.raw_rows()["straddle"]["max_ns"]
     )
     lengths = [row["end_ns"] - row["start_ns"] for row in records(job) if row["name"] == "straddle"]
-    assert len(lengths) == 6 and sum(lengths) == job.rows()["straddle"]["total_ns"]
+    assert len(lengths) == 6 and sum(lengths) == job.raw_rows()["straddle"]["total_ns"]
 
 
 def test_scopes_kinds_and_activities(job):
@@ -132,7 +133,7 @@ def test_window_keeps_an_activity_that_began_long_before(job):
         key=lambda row: row["start_ns"],
     )
     window = ["--from", f"{last['start_ns'] + 1000}ns", "--to", f"{last['start_ns'] + 2000}ns"]
-    rows = job.table("summary", *window, job.traces)["functions"]
+    rows = job.table("summary", "--raw", *window, job.traces)["functions"]
     assert {row["name"]: row["total_ns"] for row in rows} == dict.fromkeys(
         ["main", "train", "batch 6", "straddle", "request"], 1000
     )

@@ -106,11 +106,17 @@ struct filler {
     bool has_quiet, has_unfinished, has_overhead, is_patched;
 };
 
+/* The length of one call is the clock's, but no call is longer than the corrected total. */
+static uint64_t within_total(const struct row *row, uint64_t length_ns)
+{
+    return row->total.hooks_ns ? MIN(length_ns, row->total_ns) : length_ns;
+}
+
 static struct cell percentile(const struct row *row, double fraction)
 {
     uint64_t ns = histogram_quantile(&row->lengths, fraction);
-    return cell_marked(cell_number_if(row->timed_calls, CLAMP(ns, row->min_ns, row->max_ns)),
-                       row->has_quiet ? '~' : 0);
+    ns = within_total(row, CLAMP(ns, row->min_ns, row->max_ns));
+    return cell_marked(cell_number_if(row->timed_calls, ns), row->has_quiet ? '~' : 0);
 }
 
 static void set_figures(struct cell *cells, const struct row *row, uint64_t all_ns)
@@ -137,13 +143,14 @@ static void set_figures(struct cell *cells, const struct row *row, uint64_t all_
     cells[MEAN] = cell_marked(
         cell_number_if(row_calls(row) && row_knows(row, sum_ns), sum_ns / MAX(row_calls(row), 1)),
         cells[TOTAL].mark);
-    cells[MIN_NS] =
-        cell_marked(cell_number_if(row->timed_calls, row->min_ns), row->has_quiet ? '~' : 0);
+    cells[MIN_NS] = cell_marked(cell_number_if(row->timed_calls, within_total(row, row->min_ns)),
+                                row->has_quiet ? '~' : 0);
     cells[P50] = percentile(row, 0.5);
     cells[P90] = percentile(row, 0.9);
     cells[P99] = percentile(row, 0.99);
-    cells[MAX_NS] = cell_marked(cell_number_if(row_knows(row, row->max_ns), row->max_ns),
-                                row->has_quiet || row->unfinished_calls ? '>' : 0);
+    cells[MAX_NS] =
+        cell_marked(cell_number_if(row_knows(row, row->max_ns), within_total(row, row->max_ns)),
+                    row->has_quiet || row->unfinished_calls ? '>' : 0);
     cells[ESTIMATED] = cell_number(row_is_estimated(row));
     cells[SELF_ESTIMATED] = cell_number(row_is_estimated(row) || row->has_quiet_child);
     cells[TIMED_CALLS] = cell_number(row->timed_calls);

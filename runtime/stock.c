@@ -123,6 +123,8 @@ void stock_tend(int trace_fd)
         } else {
             STORE(stock.has_failed, true);
         }
+        /* Spent blocks and a full stock are then never resident together. */
+        unmap_spent();
     }
     unmap_spent();
 }

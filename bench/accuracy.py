@@ -80,13 +80,18 @@ def running_ns(row: dict[str, Any]) -> int:
     return int(row["self_ns"] or 0) - int(row["off_cpu_ns"] or 0)
 
 
+def our_top(rows: Rows) -> set[str]:
+    return set(sorted(rows, key=lambda name: -running_ns(rows[name]))[:TOP])
+
+
 def compare(bench: Bench, job: Workload, arguments: list[str]) -> dict[str, str]:
     """The two builds take turns, and the median of their ratios counts."""
     plain, traced = both_builds(bench, job, arguments)
     # A function that ends in a tail call would otherwise be missing from perf's stacks.
     whole_stacks = job.link(bench.scratch / "stacks", ["-fno-optimize-sibling-calls"], [])
     rounds = [(bench.run(*plain).seconds * 1e9, summary(bench, traced)) for _ in range(RUNS)]
-    own, total = perf_shares(bench, [str(whole_stacks), *arguments])
+    shares = [perf_shares(bench, [str(whole_stacks), *arguments]) for _ in range(RUNS)]
+    own, total = (sum(counts, Counter[str]()) for counts in zip(*shares, strict=True))
     samples = sum(own.values())
 
     def error(name: str, share: float, raw: bool = False) -> float:
@@ -106,8 +111,8 @@ def compare(bench: Bench, job: Workload, arguments: list[str]) -> dict[str, str]
     }
     errors = sorted((error(name, share) for name, share in tiny.items()), key=abs)
     nearer = sum(abs(error(*item)) <= abs(error(*item, raw=True)) for item in tiny.items())
-    ours = sorted(rows, key=lambda name: -running_ns(rows[name]))[:TOP]
-    perfs = [name for name, _ in own.most_common(TOP) if name in rows]
+    perfs = {name for name, _ in own.most_common(TOP) if name in rows}
+    shared = statistics.median_low(len(perfs & our_top(rows)) for _, rows in rounds)
     within = sum(abs(value) <= 0.25 for value in errors)
     return {
         "whole run, raw": f"{error('main', 1, raw=True):+.0%}",
@@ -115,7 +120,7 @@ def compare(bench: Bench, job: Workload, arguments: list[str]) -> dict[str, str]
         "functions of tiny calls within 25%": f"{within} of {len(errors)}",
         "the worst of them": f"{errors[-1]:+.0%}" if errors else "",
         "no further than raw": f"{nearer} of {len(errors)}",
-        "perf's top 10 in ours": f"{len(set(perfs) & set(ours))} of {len(perfs)}",
+        "perf's top 10 in ours": f"{shared} of {len(perfs)}",
     }
 
 

@@ -1,33 +1,22 @@
 /* Reads and writes times. */
 #include "format/moments.h"
 
-#define SECOND_NS 1000000000LL
-#define DURATION_LIMIT_NS 4e18
+#include "format/typed.h"
+
+#define DURATION_LIMIT_NS 4000000000000000000
 
 static bool read_duration(const char *text, uint64_t *ns)
 {
-    static const struct {
-        const char *name;
-        double ns;
-    } units[] = { { "ns", 1 },  { "us", 1e3 },   { "ms", 1e6 },
-                  { "s", 1e9 }, { "min", 60e9 }, { "h", 3600e9 } };
-    char *unit;
-    double value = g_ascii_strtod(text, &unit);
-    for (size_t i = 0; unit != text && value >= 0 && i < G_N_ELEMENTS(units); i++) {
-        if (g_ascii_strcasecmp(unit + strspn(unit, " "), units[i].name) == 0 ||
-            (!*unit && value == 0)) {
-            *ns = (uint64_t)MIN(value * units[i].ns + 0.5, DURATION_LIMIT_NS);
-            return true;
-        }
-    }
-    return false;
+    struct span span = trim(text, text + strlen(text));
+    bool valid = parse_duration(span, ns) || (parse_integer(span, ns) && *ns == 0);
+    *ns = valid ? MIN(*ns, DURATION_LIMIT_NS) : 0;
+    return valid;
 }
 
 bool duration_parse(const char *option, const char *text, uint64_t *ns, GError **error)
 {
     return read_duration(text, ns) ||
-           fail_usage(error,
-                      "%s \"%s\" is not valid. Accepted: a number with ns, us, ms, s, min or h",
+           fail_usage(error, "%s \"%s\" is not valid. Accepted: a number with " DURATION_UNITS,
                       option, text);
 }
 
@@ -72,7 +61,7 @@ bool moment_parse(const struct run *run, const char *option, const char *text, u
     double later_ns =
         (double)g_date_time_difference(time, start) * 1000 - (double)(run->start_unix_ns % 1000);
     *ns = run->start_ns +
-          (uint64_t)(int64_t)CLAMP(later_ns, -(double)run->start_ns / 2, DURATION_LIMIT_NS);
+          (uint64_t)(int64_t)CLAMP(later_ns, -(double)run->start_ns / 2, (double)DURATION_LIMIT_NS);
     return true;
 }
 

@@ -27,7 +27,7 @@ add_library(fntrace-core OBJECT
   follow.c gauges.c guest.c helper.c host.c job.c buffered.c lane.c module.c names.c namespaces.c output.c
   patch.c pool.c probe.c progress.c quiet.c repair.c ring.c rules.c run.c sampler.c samples.c scopes.c session.c
   settings.c snapshot.c stack.c standing.c stream.c table.c text.c thread.c ticker.c usage.c vdso.c
-  blocking.c stock.c switch_ring.c switches.c worker.c ../format/record.c)
+  blocking.c stock.c switch_ring.c switches.c worker.c ../format/record.c ../format/typed.c)
 
 set(shared_sources hooks.c interpose.c jumps.c $<TARGET_OBJECTS:fntrace-core>)
 function(make_shared_runtime target)

@@ -17,7 +17,6 @@
 #include <linux/futex.h>
 #include <sys/prctl.h>
 
-#define SECOND_NS 1000000000ULL
 /* Sampling takes at most one part in so many of a core, however many threads there are. */
 #define REST_FACTOR 50
 /* A program sleeps if, for so long, it makes no traced call and uses under one part in so many of
@@ -95,7 +94,7 @@ struct pace {
     uint64_t doze_ns;                       /* 0 while the program is awake */
     uint64_t tended_program_ns;             /* when the switches were last fetched */
     uint32_t tended_changes;
-    uint64_t sampled_ns, sample_cost_ns;
+    uint64_t sampled_ns, sample_cost_ns, look_cost_ns;
 };
 
 static uint64_t longer(uint64_t a, uint64_t b)
@@ -111,10 +110,13 @@ static bool is_roused(const struct pace *pace)
 static void set_doze(struct pace *pace, uint64_t now)
 {
     bool roused = is_roused(pace), dozed = pace->doze_ns;
-    if (!roused && now - pace->looked_ns < ASLEEP_AFTER_NS)
+    /* The kernel adds up the program's CPU time thread by thread. */
+    uint64_t least_ns = dozed ? pace->look_cost_ns * DOZE_REST_FACTOR * 2 : 0;
+    if (!roused && now - pace->looked_ns < longer(ASLEEP_AFTER_NS, least_ns))
         return;
     uint64_t own_ns = clock_system_ns(CLOCK_THREAD_CPUTIME_ID);
     uint64_t program_ns = clock_system_ns(CLOCK_PROCESS_CPUTIME_ID) - own_ns;
+    pace->look_cost_ns = clock_system_ns(CLOCK_THREAD_CPUTIME_ID) - own_ns;
     bool dozes = !roused && !switches_lag() &&
                  program_ns < pace->program_ns + (now - pace->looked_ns) / ASLEEP_SHARE;
     uint64_t rest_ns = dozed ? (own_ns - pace->own_ns) * DOZE_REST_FACTOR : 0;

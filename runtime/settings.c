@@ -3,121 +3,13 @@
 
 #include <string.h>
 
-#define KIB (1ULL << 10)
-#define MIB (1ULL << 20)
-#define GIB (1ULL << 30)
-#define TIB (1ULL << 40)
-#define SECOND_NS 1000000000ULL
 #define QUOTED_LIMIT 80
-
-static bool is_space(char c)
-{
-    return c == ' ' || (c >= '\t' && c <= '\r');
-}
-
-static char lower(char c)
-{
-    return (char)(c >= 'A' && c <= 'Z' ? c - 'A' + 'a' : c);
-}
-
-static struct span trim(const char *start, const char *end)
-{
-    while (start < end && is_space(*start))
-        start++;
-    while (start < end && is_space(end[-1]))
-        end--;
-    return (struct span){ start, end };
-}
-
-static bool parse_name(struct span span, const struct named_value *names, uint64_t *value)
-{
-    for (; names->name; names++) {
-        const char *at = span.start, *name = names->name;
-        while (at < span.end && *name && (*at == '_' ? '-' : lower(*at)) == *name)
-            at++, name++;
-        if (at == span.end && !*name) {
-            *value = names->value;
-            return true;
-        }
-    }
-    return false;
-}
-
-/* Consumes leading digits. False if there are none, or too many for 64 bits. */
-static bool take_digits(struct span *span, unsigned base, uint64_t *value)
-{
-    const char *first = span->start;
-    for (*value = 0; span->start < span->end; span->start++) {
-        char c = lower(*span->start);
-        unsigned digit = c >= '0' && c <= '9'   ? (unsigned)(c - '0')
-                         : c >= 'a' && c <= 'f' ? (unsigned)(c - 'a' + 10)
-                                                : base;
-        if (digit >= base)
-            break;
-        if (__builtin_mul_overflow(*value, base, value) ||
-            __builtin_add_overflow(*value, digit, value))
-            return false;
-    }
-    return span->start > first;
-}
-
-static bool parse_integer(struct span span, uint64_t *value)
-{
-    unsigned base = 10;
-    if (span.end - span.start > 2 && span.start[0] == '0') {
-        base = lower(span.start[1]) == 'x' ? 16 : lower(span.start[1]) == 'b' ? 2 : 10;
-        span.start += base == 10 ? 0 : 2;
-    }
-    return take_digits(&span, base, value) && span.start == span.end;
-}
-
-/* A decimal number, perhaps with a fraction, and then a unit. */
-static bool parse_quantity(struct span span, const struct named_value *units, uint64_t *value)
-{
-    uint64_t whole, unit;
-    double fraction = 0, place = 1;
-    if (!take_digits(&span, 10, &whole))
-        return false;
-    if (span.start < span.end && *span.start == '.') {
-        while (++span.start < span.end && *span.start >= '0' && *span.start <= '9') {
-            place /= 10;
-            fraction += place * (*span.start - '0');
-        }
-    }
-    return parse_name(trim(span.start, span.end), units, &unit) &&
-           !__builtin_mul_overflow(whole, unit, value) &&
-           !__builtin_add_overflow(*value, (uint64_t)(fraction * (double)unit + 0.5), value);
-}
 
 static bool is_off(struct span span)
 {
     static const struct named_value words[] = { { "off", 0 }, { "none", 0 }, { "0", 0 }, { 0 } };
     uint64_t unused;
     return parse_name(span, words, &unused);
-}
-
-static bool parse_size(struct span span, uint64_t least, uint64_t *bytes)
-{
-    static const struct named_value units[] = {
-        { "", 1 },      { "b", 1 },    { "k", KIB },   { "kb", KIB },  { "kib", KIB },
-        { "m", MIB },   { "mb", MIB }, { "mib", MIB }, { "g", GIB },   { "gb", GIB },
-        { "gib", GIB }, { "t", TIB },  { "tb", TIB },  { "tib", TIB }, { 0 },
-    };
-    return parse_quantity(span, units, bytes) && *bytes >= least;
-}
-
-static bool parse_duration(struct span span, uint64_t *ns)
-{
-    static const struct named_value units[] = {
-        { "ns", 1 },
-        { "us", 1000 },
-        { "\u00b5s", 1000 },
-        { "ms", 1000000 },
-        { "s", SECOND_NS },
-        { "min", 60 * SECOND_NS },
-        { 0 },
-    };
-    return parse_quantity(span, units, ns);
 }
 
 static bool copy_span(struct span span, char *buffer, size_t capacity)
@@ -348,7 +240,7 @@ const struct setting setting_table[] = {
     { "TRACE_RULES", "rules", "leave functions out, or give them a level or a mask: rules or @FILE",
       "rules", parse_rules, false },
     { "TRACE_START", "start", "now (default), paused, a delay such as 5s, or step:10-20",
-      "now, paused, a duration in ns, us, ms, s or min, or steps from 1 up such as step:10-20",
+      "now, paused, a duration in " DURATION_UNITS ", or steps from 1 up such as step:10-20",
       parse_start, false },
     { "TRACE_STEP", "step", "the function, scope or NVTX range that is one step",
       "a name under 1024 bytes", parse_step, false },
@@ -364,11 +256,11 @@ const struct setting setting_table[] = {
     { "TRACE_MAX_SIZE", "max-size", "stop recording at this size (default: half the free space)",
       "a size from 64K up, such as 2G", parse_max_size, false },
     { "TRACE_SNAPSHOT", "snapshot", "save the ring when a function is slow, such as handle:5ms",
-      "a function and a duration in ns, us, ms, s or min, such as handle_request:5ms",
-      parse_snapshot, false },
+      "a function and a duration in " DURATION_UNITS ", such as handle_request:5ms", parse_snapshot,
+      false },
     { "TRACE_SNAPSHOT_INTERVAL", "snapshot-interval",
       "time between snapshots, after a burst of three (default: 10s)",
-      "0 or a duration in ns, us, ms, s or min, such as 10s", parse_snapshot_interval, false },
+      "0 or a duration in " DURATION_UNITS ", such as 10s", parse_snapshot_interval, false },
     { "TRACE_SNAPSHOT_KEEP", "snapshot-keep", "total size of the snapshots kept (default: 1G)",
       "a size such as 1G", parse_snapshot_keep, false },
     { "TRACE_CLOCK", "clock", "auto (default), counter or monotonic", "auto, counter or monotonic",

@@ -2,7 +2,7 @@
  * same table. Nothing here allocates or touches the locale. */
 #pragma once
 
-#include "format/categories.h"
+#include "format/typed.h"
 #include "runtime/text.h"
 
 #include <limits.h>
@@ -49,11 +49,6 @@ struct settings {
     char output[PATH_MAX];
     char snapshot_function[1024];
     char step_name[1024];
-};
-
-/* Characters that need no NUL after them. */
-struct span {
-    const char *start, *end;
 };
 
 struct setting {

@@ -9,6 +9,7 @@ import subprocess
 import pytest
 
 from harness import LIBDIR, TESTS, need_root
+from synthetic import call, write_trace
 
 SMALL = {"main": 1, "step": 3, "leaf": 3}
 
@@ -82,6 +83,7 @@ def test_the_one_line_names_categories_and_can_be_turned_off(small):
         ("snapshot", "main", "5ms"),
         ("snapshot", "main:5", "5ms"),
         ("snapshot", ":5ms", "5ms"),
+        ("snapshot", "main:.ms", "5ms"),
         ("clock", "sundial", "monotonic"),
     ],
 )
@@ -97,6 +99,15 @@ def test_bad_value_is_named_and_the_program_runs_on(small, setting, value, accep
 def test_size_forms(small, value):
     small.trace(ring=value)
     assert small.info()["processes"][0]["ring_bytes"] == 1 << 20
+
+
+@pytest.mark.parametrize("value", ["90s", " 1.5 MIN ", ".025h", "90000000\u00b5s"])
+def test_settings_and_views_read_a_duration_alike(small, value):
+    assert "not valid" not in small.trace(snapshot_interval=value).stderr
+    trace = small.path / "known.fntrace"
+    write_trace(trace, call("main", call("long", 90_100 * 10**6), call("short", 89_900 * 10**6)))
+    rows = small.table("summary", "--min-duration", value, trace)["functions"]
+    assert {row["name"] for row in rows} == {"main", "long"}
 
 
 @pytest.mark.parametrize(

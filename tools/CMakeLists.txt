@@ -16,7 +16,8 @@ add_compiler_wrapper(trace-cc cc TRACE_CC prog.c 0)
 add_compiler_wrapper(trace-c++ c++ TRACE_CXX prog.cpp 1)
 add_compiler_wrapper(trace-fortran gfortran TRACE_FC prog.f90 0)
 
-add_executable(trace-run trace-run.c installation.c ../runtime/settings.c ../runtime/text.c)
+add_executable(trace-run trace-run.c installation.c ../format/typed.c ../runtime/settings.c
+  ../runtime/text.c)
 target_link_libraries(trace-run PRIVATE PkgConfig::GLIB)
 target_compile_definitions(trace-run PRIVATE RUNTIME_NAME="$<TARGET_SONAME_FILE_NAME:fntrace>"
   HEAP_NAME="$<TARGET_FILE_NAME:fntrace-heap>" WAITS_NAME="$<TARGET_FILE_NAME:fntrace-waits>")

@@ -6,8 +6,6 @@
 #include <time.h>
 #include <unistd.h>
 
-#define SECONDS 5
-
 __attribute__((noinline)) static void *wait_for_ever(void *unused)
 {
     pause();
@@ -35,8 +33,10 @@ int main(int argc, char **argv)
     /* The sampler starts, and takes on the threads a few at a time. */
     for (int i = 0; i < 5 + count / 50; i++)
         nap();
+    /* Long enough for several samples, which are rarer with more threads. */
+    unsigned seconds = 5 + (unsigned)count / 100;
     double start = cpu_seconds();
-    sleep(SECONDS);
-    printf("%f\n", (cpu_seconds() - start) * 100 / SECONDS);
+    sleep(seconds);
+    printf("%f\n", (cpu_seconds() - start) * 100 / seconds);
     return 0;
 }

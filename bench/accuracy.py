@@ -48,7 +48,8 @@ def summary(bench: Bench, command: list[str], level: str = "2") -> Rows:
     bench.run(*command, LEVEL=level)
     table = json.loads(bench.run("trace-view", "summary", "--format", "json", bench.traces).stdout)
     # Of several functions with one name, the heaviest comes last and stays.
-    return {row["name"]: row for row in reversed(table["functions"])}
+    rows = sorted(table["functions"], key=lambda row: row["total_ns"] or 0)
+    return {row["name"]: row for row in rows}
 
 
 def perf_shares(bench: Bench, command: list[str]) -> tuple[Counter[str], Counter[str]]:

@@ -295,7 +295,7 @@ static bool fill(struct filler *filler, GError **error)
             "  TRACE_LEVEL=3 times every call.\n");
     if (filler->has_overhead)
         g_string_append(table->legend,
-                        OVERHEAD_LEGEND "  MIN, percentiles and MAX are always raw.\n");
+                        OVERHEAD_LEGEND "  MIN, percentiles and MAX are raw, but at most TOTAL.\n");
     if (filler->part.wants_off_cpu)
         g_string_append(
             table->legend,

@@ -9,7 +9,7 @@
 #define MIB (1ULL << 20)
 #define GIB (1ULL << 30)
 #define TIB (1ULL << 40)
-#define SECOND_NS 1000000000ULL
+#define SECOND_NS 1000000000LL
 #define DURATION_UNITS "ns, us, ms, s, min or h"
 
 /* Characters that need no NUL after them. */

@@ -5,7 +5,8 @@ add_link_options(-fsanitize=fuzzer)
 add_compile_definitions(FUZZING_BUILD_MODE_UNSAFE_FOR_PRODUCTION)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/fuzz)
 
-add_executable(fuzz-settings settings.c ../../runtime/settings.c ../../runtime/text.c)
+add_executable(fuzz-settings settings.c ../../format/typed.c ../../runtime/settings.c
+  ../../runtime/text.c)
 
 add_executable(fuzz-reader reader.c)
 foreach(library fntrace-format fntrace-views)

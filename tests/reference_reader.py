@@ -56,7 +56,8 @@ def read_lane(trace, bodies):
         now = max(now, anchor + (ticks * rate >> 32))
         if op in (ENTER, ENTER_QUIET):
             stack.append((operands[1], now, op == ENTER_QUIET))
-            trace.counts[operands[1]] += op == ENTER
+            if op == ENTER:
+                trace.counts[operands[1]] += 1
         elif op in (EXIT, UNWIND):
             function, start, quiet = stack.pop()
             if function and not function & LEFT_OUT:

@@ -49,8 +49,8 @@ def test_python_reader_passes_annotations_and_calls_that_are_left_out(lab, sourc
     rows = {name: row for name, row in lab.raw_rows().items() if row["type"] == "function"}
     counts = collections.Counter()
     for function, count in trace.counts.items():
-        counts[names[trace.functions[function][1]] if count else None] += count
-    assert +counts == {name: row["calls"] for name, row in rows.items()}
+        counts[names[trace.functions[function][1]]] += count
+    assert counts == {name: row["calls"] for name, row in rows.items()}
     longest = max(trace.calls, key=lambda call: call.end_ns - call.start_ns)
     assert (
         longest.end_ns - longest.start_ns

@@ -1,4 +1,5 @@
-/* A ring of slots over GLib's thread pool. */
+/* A ring of slots, and threads that end with it. Those of a GThreadPool would linger in a program
+ * that reads a trace, and a child that it forks would wait for them for ever. */
 #include "format/pipeline.h"
 
 #include <sched.h>
@@ -9,7 +10,7 @@ static unsigned count_workers(void)
     unsigned cores = sched_getaffinity(0, sizeof allowed, &allowed) == 0
                          ? (unsigned)CPU_COUNT(&allowed)
                          : g_get_num_processors();
-    return cores > 1 ? MIN(cores, PIPELINE_SLOTS / 2) : 0;
+    return cores > 1 ? MIN(cores, PIPELINE_WORKERS) : 0;
 }
 
 void pipeline_init(struct pipeline *pipeline, void (*work)(void *owner, unsigned slot), void *owner)
@@ -22,16 +23,17 @@ void pipeline_init(struct pipeline *pipeline, void (*work)(void *owner, unsigned
 
 void pipeline_deinit(struct pipeline *pipeline)
 {
-    if (pipeline->pool)
-        g_thread_pool_free(pipeline->pool, false, true);
+    for (unsigned i = 0; i < pipeline->started; i++)
+        g_async_queue_push(pipeline->jobs, pipeline);
+    for (unsigned i = 0; i < pipeline->started; i++)
+        g_thread_join(pipeline->threads[i]);
+    g_clear_pointer(&pipeline->jobs, g_async_queue_unref);
     g_mutex_clear(&pipeline->lock);
     g_cond_clear(&pipeline->finished);
 }
 
-static void run(void *job, void *data)
+static void run(struct pipeline *pipeline, bool *is_done)
 {
-    struct pipeline *pipeline = data;
-    bool *is_done = job;
     pipeline->work(pipeline->owner, (unsigned)(is_done - pipeline->is_done));
     g_mutex_lock(&pipeline->lock);
     *is_done = true;
@@ -39,19 +41,33 @@ static void run(void *job, void *data)
     g_mutex_unlock(&pipeline->lock);
 }
 
+static void *serve(void *data)
+{
+    struct pipeline *pipeline = data;
+    for (void *job; (job = g_async_queue_pop(pipeline->jobs)) != pipeline;)
+        run(pipeline, job);
+    return NULL;
+}
+
+static void start_threads(struct pipeline *pipeline)
+{
+    pipeline->jobs = g_async_queue_new();
+    for (GThread *thread; pipeline->started < pipeline->workers &&
+                          (thread = g_thread_try_new("pipeline", serve, pipeline, NULL));)
+        pipeline->threads[pipeline->started++] = thread;
+}
+
 void pipeline_give(struct pipeline *pipeline, bool is_small)
 {
     bool *is_done = &pipeline->is_done[pipeline_next(pipeline)];
     pipeline->given++;
-    if (!is_small && pipeline->workers && !pipeline->pool) {
-        g_autoptr(GError) error = NULL;
-        pipeline->pool = g_thread_pool_new(run, pipeline, (int)pipeline->workers, true, &error);
-    }
+    if (!is_small && !pipeline->jobs)
+        start_threads(pipeline);
     /* Where no thread may start, all is done here. */
-    if (is_small || !pipeline->pool || !g_thread_pool_get_num_threads(pipeline->pool))
-        run(is_done, pipeline);
+    if (is_small || !pipeline->started)
+        run(pipeline, is_done);
     else
-        g_thread_pool_push(pipeline->pool, is_done, NULL);
+        g_async_queue_push(pipeline->jobs, is_done);
 }
 
 unsigned pipeline_take(struct pipeline *pipeline)

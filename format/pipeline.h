@@ -5,6 +5,7 @@
 #include <stdbool.h>
 
 #define PIPELINE_SLOTS 16
+#define PIPELINE_WORKERS (PIPELINE_SLOTS / 2)
 
 /* A job is the number of a slot; the caller keeps an array of PIPELINE_SLOTS for their data. */
 struct pipeline {
@@ -13,15 +14,17 @@ struct pipeline {
     unsigned workers;    /* 0 on a single core */
     unsigned slots;      /* so many are in use */
     size_t given, taken; /* counts of jobs */
-    GThreadPool *pool;   /* NULL until a job needs it */
-    GMutex lock;         /* guards `is_done` */
+    GAsyncQueue *jobs;   /* NULL until a job needs a thread; the pipeline itself means "end" */
+    GThread *threads[PIPELINE_WORKERS];
+    unsigned started; /* of `threads` */
+    GMutex lock;      /* guards `is_done` */
     GCond finished;
     bool is_done[PIPELINE_SLOTS];
 };
 
 void pipeline_init(struct pipeline *pipeline, void (*work)(void *owner, unsigned slot),
                    void *owner);
-/* Waits for the jobs that are left. */
+/* Waits for the jobs that are left, and for the threads. */
 void pipeline_deinit(struct pipeline *pipeline);
 /* Starts the job in the next slot. A small one is done at once, on this thread. */
 void pipeline_give(struct pipeline *pipeline, bool is_small);

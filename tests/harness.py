@@ -79,6 +79,8 @@ class Lab:
             # So that a sanitizer's report is not taken for "damaged input".
             "ASAN_OPTIONS": "exitcode=99",
             "UBSAN_OPTIONS": "exitcode=99",
+            # GLib before 2.76 keeps its containers in caches, where a leaked one looks reachable.
+            **({"G_SLICE": "always-malloc"} if SANITIZED else {}),
         }
 
     @contextlib.contextmanager

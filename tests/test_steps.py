@@ -108,9 +108,19 @@ def test_an_unchanged_program_has_steps_too(lab):
     assert len(lab.table("steps", lab.traces)["steps"]) == 45000
 
 
-def test_a_program_queries_its_own_trace_and_leaves_no_file(lab):
+def build_with_queries(lab, source):
     flags = ["-fsanitize=address,undefined"] if SANITIZED else []
-    lab.build("tuner.c", "-lfntrace-query", f"-I{PREFIX / 'include'}", *flags, cc="clang")
+    lab.build(source, "-lfntrace-query", f"-I{PREFIX / 'include'}", *flags, cc="clang")
+
+
+def test_a_query_leaves_no_thread_and_works_again_after_fork(lab):
+    build_with_queries(lab, "query_host.c")
+    lab.trace()
+    assert lab.run("./prog", lab.file()).stdout == "10 steps, 1 thread\n" * 2
+
+
+def test_a_program_queries_its_own_trace_and_leaves_no_file(lab):
+    build_with_queries(lab, "tuner.c")
     assert lab.trace(filter=None, sample_interval="10ms").stdout.splitlines() == [
         "-1 this program has no trace: call fntrace_start first",
         "step 2 1 201 -1",

@@ -77,6 +77,21 @@ def test_no_window_leaves_an_arrow_with_one_end(gpu):
     assert len(seen) > 3
 
 
+def test_slowest_takes_every_name_with_or_without_callees(gpu):
+    longest = collections.defaultdict(int)
+    for kernel in kernels(gpu):
+        longest[kernel["name"]] = max(longest[kernel["name"]], length([kernel]))
+    assert len(longest) > 1
+    for name, ns in longest.items():
+        assert gpu.table("slowest", name, gpu.traces)["calls"][0]["duration_ns"] == ns
+    for row in gpu.json("summary")["functions"]:
+        assert gpu.table("slowest", row["name"], gpu.traces)["calls"]
+    # Copies differ in length, and have nothing inside them to explain it.
+    copies = sorted(length([copy]) for copy in kit.of_type(gpu.records(), "copy"))
+    found = gpu.table("slowest", "copy * to *", gpu.traces)["calls"]
+    assert found[0]["duration_ns"] == copies[-1] > copies[0]
+
+
 def test_kernels_in_slowest_replay_diff_and_report(gpu):
     (tile,) = (kernel for kernel in kernels(gpu) if "reverse_tile" in kernel["name"])
     found = gpu.table("slowest", "reverse_tile", gpu.traces)["calls"]

@@ -100,7 +100,8 @@ static GArray *compare(const struct longest *longest, const struct long_call *ca
 
     struct comparison *rows = (struct comparison *)all->data, *found = NULL;
     double extra_ns = (double)long_call_ns(call) - (double)longest->typical_ns;
-    for (struct comparison *one = rows; extra_ns > 0 && one < rows + all->len; one++) {
+    for (unsigned i = 0; extra_ns > 0 && i < all->len; i++) {
+        struct comparison *one = &rows[i];
         if (!one->row->is_work &&
             (double)one->row->total_ns - (double)one->typical_total_ns >= CAUSE_SHARE * extra_ns &&
             (!found || one->row->total_ns < found->row->total_ns))

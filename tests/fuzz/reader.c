@@ -1,4 +1,5 @@
 /* Fuzzes the reader and the views behind it. Whatever the file, events must nest and keep order. */
+#include "format/checksum.h"
 #include "format/seal.h"
 #include "symbolizer/symbolizer.h"
 #include "tools/view/command.h"
@@ -72,34 +73,71 @@ static void check_stream(char **paths, const struct selection_request *request)
     fclose(nowhere);
 }
 
+/* A command, and an option of it that takes text. */
+static const struct use {
+    const struct command *command;
+    const char *option, *value;
+} uses[] = {
+    { &summary_command, "by", "function" },     { &summary_command, "by", "file" },
+    { &summary_command, "by", "scope" },        { &summary_command, "by", "kind" },
+    { &summary_command, "by", "kernel" },       { &summary_command, "by", "copy" },
+    { &summary_command, "by", "gap" },          { &summary_command, "by", "allocation" },
+    { &summary_command, "per", "thread" },      { &summary_command, "per", "rank" },
+    { &tree_command, "format", "text" },        { &tree_command, "format", "folded" },
+    { &tree_command, "weight", "gpu" },         { &tree_command, "callers", "*1*" },
+    { &info_command, "format", "text" },        { &info_command, "format", "json" },
+    { &convert_command, "format", "perfetto" }, { &convert_command, "format", "chrome" },
+    { &replay_command, "format", "text" },      { &replay_command, "format", "json" },
+    { &export_command, "format", "msgpack" },   { &export_command, "format", "jsonl" },
+    { &export_command, "format", "csv" },       { &export_command, "format", "pprof" },
+    { &steps_command, "by", "step" },           { &steps_command, "by", "epoch" },
+    { &slowest_command, "format", "text" },     { &diff_command, "format", "text" },
+    { &exclude_command, "format", "rules" },    { &report_command, "output", "/dev/null" },
+};
+
+static void set_option(const struct command *command, const char *name, const char *value)
+{
+    for (const GOptionEntry *entry = command->options; entry->long_name; entry++) {
+        if (strcmp(entry->long_name, name) == 0)
+            *(const char **)entry->arg_data = value;
+    }
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    static const struct command *const commands[] = {
-        &summary_command, &tree_command,   &info_command,    &convert_command, &replay_command,
-        &export_command,  &report_command, &slowest_command, &diff_command
-    };
     static char *some[] = { "*1*", NULL };
     static const struct selection_request requests[] = {
+        { 0 },
+        { 0 },
         { 0 },
         { .from = "100us", .to = "2ms" },
         { .functions = some, .depth = 3 },
         { .under = some, .min_duration = "1us", .from = "50us" },
-        { .steps = "2-", .where = "n=1" }
+        { .steps = "2-" },
+        { .step_name = "*1*" },
+        { .where = "n=1" }
     };
-    const struct command *command = commands[size % G_N_ELEMENTS(commands)];
-    const struct selection_request *request = &requests[size % G_N_ELEMENTS(requests)];
+    /* So the input stays a plain trace, and each change to it tries another use. */
+    uint32_t hash = record_checksum(data, size);
+    const struct use *use = &uses[(hash & 0xfff) % G_N_ELEMENTS(uses)];
+    const struct selection_request *request = &requests[(hash >> 12) % G_N_ELEMENTS(requests)];
+    const struct command *command = use->command;
+    bool is_merged = hash >> 29 == 0 && command != &diff_command;
+
     int fd = memfd_create("input", 0);
     require(write(fd, data, size) == (ssize_t)size);
     g_autofree char *path = g_strdup_printf("/proc/self/fd/%d", fd);
-    char *words[] = { command == &diff_command ? path : "*", path, NULL };
-    if (strcmp(command->options->long_name, "output") == 0)
-        *(const char **)command->options->arg_data = "/dev/null";
-
+    char *words[] = { command == &diff_command ? path : "*", path, is_merged ? "other" : NULL,
+                      NULL };
     check_stream(words + 1, request);
-    struct invocation invocation = {
-        words + (command != &slowest_command && command != &diff_command), .request = *request
-    };
+
+    struct invocation invocation = { words +
+                                         (command != &slowest_command && command != &diff_command),
+                                     .all = true, .request = *request };
+    set_option(command, "output", "/dev/null");
+    set_option(command, use->option, use->value);
     command->run(&invocation, NULL);
+    set_option(command, use->option, NULL);
     run_deinit(&invocation.run);
     close(fd);
     return 0;

@@ -88,7 +88,7 @@ def test_slowest_takes_every_name_with_or_without_callees(gpu):
         assert gpu.table("slowest", row["name"], gpu.traces)["calls"]
     # Copies differ in length, and have nothing inside them to explain it.
     copies = sorted(length([copy]) for copy in kit.of_type(gpu.records(), "copy"))
-    found = gpu.table("slowest", "copy * to *", gpu.traces)["calls"]
+    found = gpu.table("slowest", "copy device to *", gpu.traces)["calls"]
     assert found[0]["duration_ns"] == copies[-1] > copies[0]
 
 

@@ -159,15 +159,28 @@ char *symbolizer_name(const char *symbol, bool with_parameters)
     return readable_name(symbol, with_parameters ? DMGL_PARAMS : 0);
 }
 
-/* Only the file is wanted of each function that this adds to the catalog. */
-static void locate_all(const struct elf_file *file, struct catalog *catalog, struct binary *binary)
+/* Such as "step_" or "inner.0". Only debug information tells if it is, and what the source says. */
+static bool may_be_fortran(const char *symbol)
+{
+    const char *end = strchrnul(symbol + 1, '.');
+    return symbol[0] != '_' && (end[-1] == '_' || (*end && g_ascii_isdigit(end[1])));
+}
+
+/* Adds the functions whose file or Fortran name is wanted to the catalog. Others get no name. */
+static void locate_wanted(const struct elf_file *file, bool with_files, struct catalog *catalog,
+                          struct binary *binary)
 {
     struct symbol symbol;
-    for (int cursor = 0; elf_file_next_symbol(file, &cursor, &symbol);)
-        catalog_set_name(catalog, catalog_add_function(catalog, binary, symbol.offset), "", NULL,
-                         0);
+    for (int cursor = 0; elf_file_next_symbol(file, &cursor, &symbol);) {
+        const char *name = may_be_fortran(symbol.name) ? symbol.name : "";
+        struct function *function =
+            *name || with_files ? catalog_add_function(catalog, binary, symbol.offset) : NULL;
+        if (function && (*name || !function->named))
+            catalog_set_name(catalog, function, name, NULL, 0);
+    }
     g_autoptr(GPtrArray) functions = functions_of(binary, true);
-    elf_file_locate(file, catalog, functions);
+    if (functions->len)
+        elf_file_locate(file, catalog, functions);
 }
 
 bool symbolizer_list(const char *path, bool with_files, symbol_taker *take, void *context)
@@ -179,12 +192,14 @@ bool symbolizer_list(const char *path, bool with_files, symbol_taker *take, void
     catalog_init(&catalog);
     g_autoptr(GHashTable) functions = g_hash_table_new(g_int64_hash, g_int64_equal);
     struct binary binary = { .functions = functions };
-    if (with_files)
-        locate_all(&file, &catalog, &binary);
+    locate_wanted(&file, with_files, &catalog, &binary);
     struct symbol symbol;
     for (int cursor = 0; elf_file_next_symbol(&file, &cursor, &symbol);) {
         const struct function *function = g_hash_table_lookup(functions, &symbol.offset);
-        take(context, symbol.offset, symbol.name, function ? function->file : NULL);
+        const char *source_file = function && with_files ? function->file : NULL;
+        take(context, symbol.offset, symbol.name, source_file);
+        if (function && *function->name && strcmp(function->name, symbol.name) != 0)
+            take(context, symbol.offset, function->name, source_file);
     }
     return true;
 }

@@ -12,5 +12,6 @@ char *symbolizer_name(const char *symbol, bool with_parameters);
 
 /* `file` is NULL where it is not known, or was not asked for. */
 typedef void symbol_taker(void *context, uint64_t offset, const char *symbol, const char *file);
-/* Gives each function symbol of an ELF file. False if the file cannot be read. */
+/* Gives each function symbol of an ELF file, and a Fortran procedure's name in the source as one
+ * more. False if the file cannot be read. */
 bool symbolizer_list(const char *path, bool with_files, symbol_taker *take, void *context);

@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from harness import CXX
+from harness import CXX, TESTS, need_programs
 from synthetic import call, write_trace
 
 KEPT = {"main": 1, "slow()": 1000, "step_once()": 1, "load(char**)": 1, "peek(int&)": 1}
@@ -34,6 +34,43 @@ def test_gcc_option(lab):
     stay = ["step()", "load(char*)", "peek(int*)", "odd$name"]
     stay += ["shapes::Box<unsigned long>::operator*() const"]
     assert counts(lab) == KEPT | dict.fromkeys(stay, 200_000)
+
+
+def build_fortran(lab, *flags):
+    need_programs("gfortran")
+    lab.run("trace-fortran", *flags, TESTS / "programs/cheap.f90", "-o", "prog")
+
+
+@pytest.mark.parametrize("flags", ["-O0 -g", "-O2 -g", "-O2 -g -flto", "-O0"])
+def test_fortran(lab, flags):
+    build_fortran(lab, *flags.split())
+    kept = {"main": 1, "cheap" if "-g" in flags else "MAIN__": 1, "grid::sweep": 1}
+    lab.trace()
+    lab.view("exclude", "-o", "prog.rules", lab.traces)
+    option = lab.view("exclude", "--format", "gcc", lab.traces)
+    assert "matched no" not in lab.trace(rules="@prog.rules").stderr
+    assert counts(lab) == kept
+
+    build_fortran(lab, *flags.split(), *option.stdout.split())
+    lab.trace()
+    stay = {} if "-g" in flags else {"inner.0": 200_000}
+    assert counts(lab) == kept | stay and f"out {3 - len(stay)} functions" in option.stderr
+
+
+def test_a_rule_takes_every_fortran_name_that_a_view_shows(lab):
+    build_fortran(lab, "-g")
+    lab.trace()
+    whole = counts(lab)
+    for rule, name in [*zip(whole, whole), ("outside_", "outside"), ("MAIN__", "cheap")]:
+        lab.trace(rules=f"skip {rule}")
+        assert counts(lab) == {other: calls for other, calls in whole.items() if other != name}
+
+
+def test_an_underscore_is_part_of_a_c_name(lab):
+    lab.write({"c.c": "void f(void) {} void f_(void) {} int main(void) { f(); f_(); }"})
+    lab.build(lab.path / "c.c", "-O0")
+    lab.trace(rules="skip f")
+    assert counts(lab) == {"main": 1, "f_": 1}
 
 
 def test_limits_and_names_that_are_not_identifiers(lab):

@@ -109,11 +109,23 @@ static bool add_rule(struct choice *choice, const struct function *function)
     return g_hash_table_add(choice->written, g_steal_pointer(&pattern));
 }
 
+/* gfortran knows a procedure without its module, and without the linker's underscore, which debug
+ * information would have taken off already. */
+static char *gcc_name_of(const struct function *function)
+{
+    const char *name = function->name, *module_end = g_strrstr(name, "::");
+    if (strchr(name, '('))
+        return name_in_form(function, FORM_BARE);
+    if (module_end)
+        return g_strdup(module_end + strlen("::"));
+    return g_strndup(name, strlen(name) - (!function->file && g_str_has_suffix(name, "_")));
+}
+
 /* The plain words at the end of the name: gcc writes templates, operators and lambdas otherwise.
  * NULL if there are none. No shell acts on any of these characters. */
 static char *gcc_word_of(const struct function *function)
 {
-    g_autofree char *name = name_in_form(function, FORM_BARE);
+    g_autofree char *name = gcc_name_of(function);
     size_t end = strlen(name) - (g_str_has_suffix(name, "<>") ? 2 : 0), start = end;
     while (start && (g_ascii_isalnum(name[start - 1]) || strchr("_:~", name[start - 1])))
         start--;

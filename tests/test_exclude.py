@@ -61,7 +61,7 @@ def test_a_rule_takes_every_fortran_name_that_a_view_shows(lab):
     build_fortran(lab, "-g")
     lab.trace()
     whole = counts(lab)
-    for rule, name in [*zip(whole, whole), ("outside_", "outside"), ("MAIN__", "cheap")]:
+    for rule, name in ({n: n for n in whole} | {"outside_": "outside", "MAIN__": "cheap"}).items():
         lab.trace(rules=f"skip {rule}")
         assert counts(lab) == {other: calls for other, calls in whole.items() if other != name}
 

@@ -13,41 +13,47 @@
 #define SLAB_LIMIT_BYTES (128UL << 10)
 #define OWN_MAPPING_BYTES (16UL << 10)
 
+/* Slabs are used up in turn, so none is lost when several threads add one at once. */
 struct slab {
-    struct slab *older;
+    struct slab *newer;
     char *start;
     size_t size_bytes;
-    size_t used_bytes;
+    size_t used_bytes; /* past size_bytes once a piece did not fit */
 };
 
-static void *slab_cut(struct slab *slab, size_t size_bytes)
+static bool add_slab(struct pool *pool, struct slab **link, size_t piece_bytes, bool may_be_large)
 {
-    size_t end = slab ? ADD(slab->used_bytes, size_bytes) : 0;
-    return slab && end <= slab->size_bytes ? slab->start + end - size_bytes : NULL;
+    /* A private slab holds its own description; one in the trace file must not. */
+    size_t own_bytes = pool->is_private ? PIECE_ALIGN : 0, slab_bytes = FIRST_CLAIM_BYTES;
+    size_t wanted_bytes = may_be_large ? LOAD(pool->total_bytes) / 32 : 0;
+    while (slab_bytes < own_bytes + piece_bytes ||
+           (slab_bytes < SLAB_LIMIT_BYTES && slab_bytes < wanted_bytes))
+        slab_bytes *= 2;
+    char *start = pool->map(slab_bytes);
+    struct slab *slab = !start || pool->is_private ? (void *)start : memory_take(sizeof *slab);
+    if (!slab)
+        return false;
+    *slab = (struct slab){ NULL, start, slab_bytes, own_bytes };
+    ADD(pool->total_bytes, slab_bytes);
+    for (struct slab *next = NULL; !SWAP_IF(*link, next, slab); next = NULL)
+        link = &next->newer;
+    return true;
 }
 
 void *pool_take(struct pool *pool, size_t size_bytes)
 {
     size_bytes = align_up(size_bytes, PIECE_ALIGN);
-    void *piece = slab_cut(LOAD(pool->slab), size_bytes);
-    if (piece)
-        return piece;
-
-    /* A private slab holds its own description; one in the trace file must not. */
-    size_t own_bytes = pool->is_private ? PIECE_ALIGN : 0, slab_bytes = FIRST_CLAIM_BYTES;
-    while (slab_bytes < own_bytes + size_bytes ||
-           (slab_bytes < SLAB_LIMIT_BYTES && slab_bytes * 32 < LOAD(pool->total_bytes)))
-        slab_bytes *= 2;
-    char *start = pool->map(slab_bytes);
-    struct slab *slab = !start || pool->is_private ? (void *)start : memory_take(sizeof *slab);
-    if (!slab)
-        return NULL;
-    /* Of two threads that get here at once, one leaves the rest of its slab unused. */
-    *slab = (struct slab){ LOAD(pool->slab), start, slab_bytes, own_bytes + size_bytes };
-    ADD(pool->total_bytes, slab_bytes);
-    while (!SWAP_IF(pool->slab, slab->older, slab))
-        continue;
-    return start + own_bytes;
+    for (;;) {
+        struct slab *slab = LOAD(pool->current), **link = slab ? &slab->newer : &pool->oldest;
+        size_t end = slab ? ADD(slab->used_bytes, size_bytes) : 0;
+        if (slab && end <= slab->size_bytes)
+            return slab->start + end - size_bytes;
+        /* Hundreds of threads can come by while the first to find it full waits for the kernel. */
+        bool is_first = slab && end - size_bytes <= slab->size_bytes;
+        if (!LOAD(*link) && !add_slab(pool, link, size_bytes, is_first))
+            return NULL;
+        SWAP_IF(pool->current, slab, LOAD(*link));
+    }
 }
 
 void memory_blank(void *start, size_t size_bytes)
@@ -58,9 +64,9 @@ void memory_blank(void *start, size_t size_bytes)
 
 void pool_blank(struct pool *pool)
 {
-    for (const struct slab *slab = pool->slab; slab; slab = slab->older)
+    for (const struct slab *slab = pool->oldest; slab; slab = slab->newer)
         memory_blank(slab->start, slab->size_bytes);
-    pool->slab = NULL;
+    pool->oldest = pool->current = NULL;
 }
 
 static void *map_private(size_t size_bytes)

@@ -8,7 +8,7 @@
 struct slab;
 
 struct pool {
-    struct slab *slab;
+    struct slab *oldest, *current;
     size_t total_bytes;
     bool is_private;
     /* Maps that many bytes, a multiple of the page size. NULL on failure. */

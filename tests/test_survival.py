@@ -213,6 +213,8 @@ def test_runtime_takes_little_address_space(lab):
 
 def test_thousands_of_idle_threads(lab):
     lab.build(ROOT / "bench/workloads/threads.c")
-    lab.trace("idle", 3000)
-    assert len(lab.info()["threads"]) == 3001
-    assert lab.file().stat().st_size < 3000 * (16 << 10)
+    # Each needs 3 KB. Those that start together must not each leave a stretch of the file unused.
+    for _ in range(5):
+        lab.trace("idle", 3000)
+        assert len(lab.info()["threads"]) == 3001
+        assert lab.file().stat().st_size < 3000 * (8 << 10)

@@ -359,9 +359,8 @@ def test_views_of_a_running_program_with_a_ring(lab):
         lab.view("report", "-o", "out", lab.traces)
     main = lab.table("replay", "--depth", 1, "still.fntrace")["calls"][0]
     middle = main["start_ns"] + main["total_ns"] // 2
-    found = lab.table(
-        "summary", "--from", f"{middle}ns", "--to", f"{middle + 1000}ns", "still.fntrace"
-    )
+    window = ["--from", f"{middle}ns", "--to", f"{middle + 1000}ns"]
+    found = lab.table("summary", "--raw", *window, "still.fntrace")
     assert (
         by_name(found["functions"], "total_ns")["main"] == (1000,)
         and "dropped" in found["notes"][0]
